@@ -1,0 +1,128 @@
+"""What `make test` runs: the static checks, then every notebook in a process of its own.
+
+`make test ONLY="scan mypy"` runs the checks whose names contain one of those words.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(sys.executable).parent
+NOTEBOOKS = sorted(p for p in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in p.parts)
+# The papermill notebooks default to real runs; these parameters shrink them to seconds.
+SMALL = {
+    "pretrain": {"preset": "smoke", "steps": 4, "out": "run"},
+    "benchmark": {"quick": True},
+}
+
+
+class Failure(Exception):
+    pass
+
+
+def run(tool: str, *arguments: object, cwd: Path = ROOT) -> None:
+    command = [str(BIN / tool), *map(str, arguments)]
+    try:
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=900)
+    except subprocess.TimeoutExpired as error:
+        raise Failure(str(error)) from None
+    if done.returncode:
+        raise Failure(f"{done.stdout}{done.stderr}exit status {done.returncode}")
+
+
+def modules(root: Path) -> dict[str, bytes]:
+    return {p.relative_to(root).as_posix(): p.read_bytes() for p in (root / "fprl").rglob("*.py")}
+
+
+def check_export() -> None:
+    """Export into an empty folder and compare, which also finds modules whose notebook is gone."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        shutil.copytree(ROOT / "nbs", copy / "nbs")
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        run("nbdev_export", cwd=copy)
+        fresh, stored = modules(copy), modules(ROOT)
+    stale = sorted(name for name in fresh | stored if fresh.get(name) != stored.get(name))
+    if stale:
+        raise Failure(f"Out of step with nbs/: {', '.join(stale)}. Delete them and run `make export`.")
+
+
+def check_layers() -> None:
+    """A module may import only from notebooks with lower numbers."""
+    layers = []
+    for notebook in sorted(NOTEBOOKS, key=lambda path: path.name, reverse=True):
+        exported = re.search(r"#\s?\| default_exp (\w+\.[\w.]+)", notebook.read_text(encoding="utf-8"))
+        if exported:
+            layers.append(f"    fprl.{exported[1]}\n")
+    with tempfile.TemporaryDirectory() as folder:
+        contract = Path(folder) / "layers.ini"
+        contract.write_text(
+            "[importlinter]\nroot_package = fprl\n[importlinter:contract:order]\n"
+            f"name = Imports follow the notebook numbers\ntype = layers\nlayers =\n{''.join(layers)}"
+        )
+        run("lint-imports", "--config", contract, "--no-cache")
+
+
+def check_notebook(notebook: Path) -> None:
+    if notebook.parent.name != "experiments":
+        run("nbdev_test", notebook)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        run("papermill", notebook, "executed.ipynb", "-y", json.dumps(SMALL[notebook.stem]), cwd=Path(folder))
+
+
+def passes(name: str, check: Callable[[], None]) -> bool:
+    start, problem = time.monotonic(), ""
+    try:
+        check()
+    except Failure as failure:
+        problem = f"\n{failure}"
+    print(f"{'FAIL' if problem else 'ok':4} {name} ({time.monotonic() - start:.0f} s){problem}", flush=True)
+    return not problem
+
+
+def main(words: list[str]) -> int:
+    checks: dict[str, Callable[[], None]] = {
+        "export": check_export,
+        "ruff check": partial(run, "ruff", "check", ".", ".ci"),
+        "ruff format": partial(run, "ruff", "format", "--check", "nbs", ".ci", "setup.py"),
+        "mypy": partial(run, "mypy"),
+        "layers": check_layers,
+    } | {path.relative_to(ROOT).as_posix(): partial(check_notebook, path) for path in NOTEBOOKS}
+    checks = {name: check for name, check in checks.items() if not words or any(w in name for w in words)}
+    if not checks:
+        sys.exit(f"No check has any of {words} in its name.")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        skip_log = Path(scratch) / "skipped"
+        skip_log.touch()
+        os.environ.pop("IN_TEST", None)  # nbdev exports nothing while this is set
+        os.environ |= {
+            "OMP_NUM_THREADS": "1",
+            "NUMBA_CACHE_DIR": str(Path(scratch) / "numba"),  # a cached kernel can outlive its source
+            "FPRL_SKIP_LOG": str(skip_log),
+            "FPRL_SHARED": str((ROOT / os.environ.get("FPRL_SHARED", "../shared")).resolve()),
+        }
+        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+            results = list(pool.map(passes, checks, checks.values()))
+        skipped = skip_log.read_text(encoding="utf-8").splitlines()
+
+    for reason in skipped:
+        print(f"skip {reason}")
+    tail = f", {len(skipped)} skipped" if skipped else ""
+    print(f"{sum(results)} passed, {results.count(False)} failed{tail}")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help setup demo test lab export benchmark
+
+help:  ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+setup: $(INSTALLED)  ## Install everything into .venv
+
+demo: $(INSTALLED)  ## Pretrain FPRL on synthetic video, into outputs/demo
+	$(BIN)/fprl demo --out outputs/demo
+
+test: $(INSTALLED)  ## Run every notebook, ruff, mypy, and the layer and export checks
+	$(BIN)/python .ci/check.py $(ONLY)
+
+lab: $(INSTALLED)  ## Open the notebooks in JupyterLab
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs/index.ipynb --ServerApp.root_dir=.
+
+export: $(INSTALLED)  ## Format and clean the notebooks, then rebuild fprl/ from them
+	$(BIN)/ruff format --quiet nbs
+	$(BIN)/nbdev_clean
+	$(BIN)/nbdev_export
+
+benchmark: $(INSTALLED)  ## Time the scan and a training step on this machine
+	$(BIN)/fprl benchmark
+
+$(INSTALLED): settings.ini constraints.txt setup.py
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fprl needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
