@@ -35,15 +35,11 @@ class Plot(Figure):
             self.savefig(partial, dpi=130)
 
 
-def picture_grid(
-    rows: Mapping[str, Sequence[Any]], columns: Sequence[str] = (), title: str = "", inches: float = 1.4
-) -> Plot:
+def picture_grid(rows: Mapping[str, Any], columns: Sequence[str] = (), title: str = "", inches: float = 1.4) -> Plot:
     "One row of pictures per entry, labelled by its key. A picture is (H, W, 3) RGB or an (H, W) map."
     count = max(len(pictures) for pictures in rows.values())
     height, width = np.shape(next(iter(rows.values()))[0])[:2]
-    figure = Plot(
-        inches * count + 0.4, inches * height / width * len(rows) + 0.3 * (bool(columns) + bool(title))
-    )
+    figure = Plot(inches * count + 0.4, inches * height / width * len(rows) + 0.3 * (bool(columns) + bool(title)))
     grid = figure.subplots(len(rows), count, squeeze=False)
     for axes in grid.flat:
         axes.set(xticks=[], yticks=[], frame_on=False)
@@ -62,8 +58,6 @@ def heat_overlay(picture: Any, scores: Any, strength: float = 0.6) -> np.ndarray
     "Tint a uint8 (H, W, 3) picture by a coarse (h, w) map of scores: the brighter, the higher."
     picture, scores = np.asarray(picture) / 255, np.asarray(scores, dtype=float)
     scores = (scores - scores.min()) / (np.ptp(scores) or 1)
-    scores = scores.repeat(picture.shape[0] // scores.shape[0], 0).repeat(
-        picture.shape[1] // scores.shape[1], 1
-    )
+    scores = scores.repeat(picture.shape[0] // scores.shape[0], 0).repeat(picture.shape[1] // scores.shape[1], 1)
     grey = picture.mean(-1, keepdims=True)
     return (1 - strength) * grey + strength * colormaps["magma"](scores)[..., :3]

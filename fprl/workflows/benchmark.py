@@ -49,8 +49,9 @@ def race(rivals: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, floa
 def time_scan(quick: bool) -> dict[str, dict[str, float]]:
     "The kernel against the stepwise loop, at the size of one EndoMamba-S block on four 2-frame clips."
     shape = (2, 32, 64) if quick else (4, 392, 768)
-    inputs, results = scan_example(*shape), {}
-    calls = {
+    inputs: dict[str, Any] = scan_example(*shape)
+    results = {}
+    calls: dict[str, Any] = {
         "forward": partial(selective_scan, **inputs),
         "with backward": partial(with_gradients, selective_scan, inputs, inputs["z"]),
     }

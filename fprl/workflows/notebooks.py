@@ -8,6 +8,7 @@ __all__ = ['Parameters', 'experiment', 'default_output', 'run_notebook', 'demo']
 # %% ../../nbs/8_workflows/88_notebooks.ipynb #f8bd54d9
 import logging
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,7 @@ def default_output(name: str) -> Path:
 def run_notebook(name: str, executed: PathLike, **parameters: Any) -> None:
     "Run an experiment with papermill, showing what it prints, and keep the executed notebook."
     import papermill
+    from traitlets.config import Config
 
     try:
         Path(executed).parent.mkdir(parents=True, exist_ok=True)
@@ -55,14 +57,10 @@ def run_notebook(name: str, executed: PathLike, **parameters: Any) -> None:
         raise FprlError(f"Cannot create {Path(executed).parent}: {error.strerror}. Choose another folder.") from None
     logging.getLogger("papermill").setLevel(logging.ERROR)  # it calls every setting an unknown parameter
     try:
-        papermill.execute_notebook(
-            experiment(name),
-            Path(executed),
-            parameters,
-            progress_bar=False,
-            stdout_file=sys.stdout,
-            stderr_file=sys.stderr,
-        )
+        with tempfile.TemporaryDirectory() as private:  # the kernel talks through socket files here, and opens no port
+            kernel = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{private}/kernel"}
+            options = {"stdout_file": sys.stdout, "stderr_file": sys.stderr, "config": Config(KernelManager=kernel)}
+            papermill.execute_notebook(experiment(name), Path(executed), parameters, progress_bar=False, **options)
     except papermill.PapermillExecutionError as error:
         if error.ename == FprlError.__name__:
             raise FprlError(error.evalue) from None

@@ -68,7 +68,7 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
         say(f"Data     {corpus}", flush=True)
         if len(corpus) < s.batch_size and s.cl_weight:
             warn(
-                f"A batch of {s.batch_size} from {len(corpus)} clips repeats some, which the contrastive loss must then tell apart."
+                f"Batches of {s.batch_size} from {len(corpus)} clips repeat clips, which weakens the contrastive loss."
             )
         dataset = ViewDataset(corpus, s.image_size, s.view_frames, s.window, s.cache_gb)
         if dataset.read.cached and s.workers is None and accelerator.device.type == "cpu":
