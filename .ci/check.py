@@ -22,6 +22,7 @@ NOTEBOOKS = sorted(p for p in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpo
 # The papermill notebooks default to real runs; these parameters shrink them to seconds.
 SMALL = {
     "pretrain": {"preset": "smoke", "steps": 4, "out": "run"},
+    "finetune": {"preset": "smoke", "steps": 4, "out": "run"},
     "benchmark": {"quick": True},
 }
 

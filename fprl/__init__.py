@@ -12,9 +12,13 @@ from typing import Any
 _HOMES = {
     "FprlError": "core.errors",
     "Run": "training.run",
+    "check": "workflows.check",
+    "embed": "workflows.embed",
+    "finetune": "workflows.finetune",
     "load_encoder": "encoders.weights",
     "make_phantom": "data.phantom_dataset",
     "open_video": "data.open_video",
+    "predict": "workflows.predict",
     "pretrain": "workflows.pretrain",
     "save_encoder": "encoders.weights",
     "selective_scan": "ssm.backends",

@@ -43,9 +43,9 @@ def plain_warnings() -> Iterator[None]:
         yield
 
 # %% ../../nbs/0_core/00_errors.ipynb #5b84f7b1
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.55) -> str:
     "A sentence to append to a message, or nothing if no known name is close."
-    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.55)
+    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=cutoff)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 

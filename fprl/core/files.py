@@ -23,21 +23,24 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
-    "Yield a temporary path to write to. It replaces `path` only if the block succeeds."
+def atomic(path: PathLike, durable: bool = True) -> Iterator[Path]:
+    "Yield a temporary path to write to. It replaces `path` only if the block succeeds. `durable` waits for the disk."
     path = Path(path)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch()
+        mode = partial.stat().st_mode
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        with suppress(OSError):  # safetensors makes its files private, and some file systems have no modes
+            partial.chmod(mode)
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     except (OSError, SafetensorError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise FprlError(
-            f"Cannot write {path}: {cause}. Check the path, its permissions and the free space."
-        ) from None
+        raise FprlError(f"Cannot write {path}: {cause}. Check the path, its permissions and the free space.") from None
     finally:
         with suppress(OSError):
             partial.unlink()
@@ -63,6 +66,4 @@ def read_json(path: PathLike) -> dict[str, Any]:
 def check_format(path: PathLike, found: object, newest: int) -> None:
     "Refuse a file whose format version is not between 1 and `newest`."
     if str(found) not in map(str, range(1, newest + 1)):
-        raise FprlError(
-            f"{path} has format version {found}, and this fprl reads up to {newest}. Upgrade fprl."
-        )
+        raise FprlError(f"{path} has format version {found}, and this fprl reads up to {newest}. Upgrade fprl.")

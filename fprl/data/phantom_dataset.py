@@ -7,20 +7,18 @@ __all__ = ['PhantomSettings', 'make_phantom']
 
 # %% ../../nbs/2_data/23_phantom_dataset.ipynb #6921c11c
 import csv
-import os
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
 from ..core.errors import FprlError
 from ..core.files import PathLike, atomic, read_json, write_json
+from ..core.parallel import in_parallel
 from ..core.settings import Settings, setting
 from .phantom import Phantom
 from .video_writer import write_video
@@ -56,7 +54,7 @@ def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, l
             frame = phantom[index]
             Image.fromarray(frame.mask.astype(np.uint8) * 255).save(out / "masks" / name / f"{index:06}.png")
             rows["phases"].append([name, index, frame.phase])
-            rows["boxes"] += [[name, index, "polyp", *box] for box in frame.boxes]
+            rows["boxes"] += [[name, index, "polyp", *box] for box in frame.boxes] or [[name, index, *[""] * 5]]
             yield frame.image
 
     write_video(out / "videos" / f"{name}.mp4", pictures(), phantom.fps, crf="18", g="15", preset="veryfast")
@@ -74,9 +72,7 @@ def make_phantom(out: PathLike, **settings: Any) -> Path:
             return out
     write_json(out / "phantom.json", record)
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        jobs = pool.map(partial(_write_one, out, parsed), range(parsed.videos))
-        videos = list(tqdm(jobs, "Rendering the phantom", parsed.videos, unit="video", disable=None))
+    videos = in_parallel(partial(_write_one, out, parsed), range(parsed.videos), "Rendering the phantom", "video")
     for table, columns in _COLUMNS.items():
         with atomic(out / f"{table}.csv") as path, path.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows([columns, *(row for v in videos for row in v[table])])

@@ -8,6 +8,7 @@ __all__ = ['VideoFile']
 # %% ../../nbs/2_data/22b_video_file.ipynb #62016def
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,7 @@ class VideoFile(Video):
         with _open_stream(self.path) as stream:
             self.container, self.codec = stream.container.format.name, stream.codec_context.codec.canonical_name
             self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
-            self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self.pixel_aspect, self._tick = float(stream.sample_aspect_ratio or 1), float(stream.time_base or 0)
             rows = (
                 (
                     *(_NO_TIME if v is None else v for v in (p.pts, p.dts, p.pos)),
@@ -101,6 +102,13 @@ class VideoFile(Video):
 
     def __len__(self) -> int:
         return len(self._tags)
+
+    @cached_property
+    def times(self) -> ndarray:
+        "From the file's own timestamps, where it has them, so that a varying frame rate is honoured."
+        if self._by_position or not self._tick or (np.diff(self._tags) <= 0).any():
+            return self.numbers / self.fps
+        return (self._tags - self._tags[0]) * self._tick
 
     def _index(self, tags: ndarray, shown: ndarray) -> None:
         "Find the tags in display order, and the picture's geometry."

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from .corpus import Corpus, Frames
+from .corpus import Corpus, hold_frames
 from .sampling import sample_views
 from .transforms import CROP_SCALES, multi_scale_crop
 
@@ -21,7 +21,8 @@ class ViewDataset:
 
     def __init__(self, corpus: Corpus, size: int = 224, frames: int = 2, window: int = 50, cache_gb: float = 0) -> None:
         self.corpus, self.size, self.frames, self.window = corpus, size, frames, window
-        self.read = Frames(corpus, math.ceil(size / min(CROP_SCALES)), cache_gb)  # so that no crop is enlarged
+        self.short_side = math.ceil(size / min(CROP_SCALES))  # so that no crop is enlarged
+        self.cached = hold_frames({video: range(len(video)) for video in corpus.videos}, self.short_side, cache_gb)
 
     def __len__(self) -> int:
         return len(self.corpus)
@@ -31,5 +32,5 @@ class ViewDataset:
         rng = np.random.default_rng(seed)
         video, part, parts = self.corpus.locate(clip)
         indices = sample_views(len(self.corpus.videos[video]), rng, self.frames, self.window, part, parts)
-        crops = multi_scale_crop(self.read(video, indices.ravel()), self.size, rng)
+        crops = multi_scale_crop(self.corpus.videos[video].frames(indices.ravel(), self.short_side), self.size, rng)
         return {"views": crops.unflatten(0, indices.shape)}

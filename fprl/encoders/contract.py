@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import torch
+from numpy import ndarray
 from torch import Tensor, nn
 
 from ..core.errors import FprlError
@@ -60,14 +61,19 @@ class Encoder(nn.Module, ABC):
     def run_blocks(self, tokens: Tensor, grid: Grid) -> Iterator[Tensor]:
         "The residual stream after each block, shaped like `tokens`, which may be a subset of the grid."
 
-    def normalise(self, pixels: Tensor) -> Tensor:
-        "Turn (..., 3, H, W), uint8 or floats in [0, 1], into this encoder's input."
+    def normalise(self, pixels: Tensor | ndarray) -> Tensor:
+        "Turn (..., 3, H, W) or a reader's (..., H, W, 3), uint8 or floats in [0, 1], into this encoder's input."
+        if isinstance(pixels, ndarray):
+            pixels = torch.from_numpy(pixels.copy()).to(self.mean.device)
+        if pixels.ndim < 3 or 3 not in (pixels.shape[-3], pixels.shape[-1]):
+            raise FprlError(f"Pixels must be (..., 3, H, W) or (..., H, W, 3), not {tuple(pixels.shape)}.")
+        pixels = pixels if pixels.shape[-3] == 3 else pixels.movedim(-1, -3)
         return ((pixels / 255 if pixels.dtype == torch.uint8 else pixels) - self.mean) / self.std
 
     def forward(self, clip: Tensor) -> Tensor:
         "Normalised (b, t, 3, H, W) to tokens (b, t', h, w, d), after the final norm."
         tokens, grid = self._tokens(clip)
-        return self._encode(tokens, grid).unflatten(1, grid)
+        return self.encode_tokens(tokens, grid).unflatten(1, grid)
 
     def features(self, clip: Tensor, blocks: Sequence[int]) -> list[Tensor]:
         "The residual stream (b, t', h, w, d) after each of the zero-based `blocks`, without the final norm."
@@ -83,7 +89,7 @@ class Encoder(nn.Module, ABC):
         "Tokens (b, k, d) of the patches numbered in `visible` (b, k), ascending. The rest never enter a block."
         tokens, grid = self._tokens(clip)
         self._check_visible(visible, grid)
-        return self._encode(take(tokens, visible), grid)
+        return self.encode_tokens(take(tokens, visible), grid)
 
     def _check_visible(self, visible: Tensor, grid: Grid) -> None:
         "Refuse a mask that this kind of encoder cannot honour."
@@ -101,7 +107,8 @@ class Encoder(nn.Module, ABC):
         grid = clip.shape[1] // self.tubelet, height // self.patch, width // self.patch
         return self.embed(clip.to(self.mean.dtype), grid), grid
 
-    def _encode(self, tokens: Tensor, grid: Grid) -> Tensor:
+    def encode_tokens(self, tokens: Tensor, grid: Grid) -> Tensor:
+        "All the blocks and the final norm, on tokens (b, n, d) that are already embedded."
         return self.norm(deque(self.run_blocks(tokens, grid), maxlen=1)[0])
 
 

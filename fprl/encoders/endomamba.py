@@ -82,4 +82,4 @@ class EndoMamba(Encoder):
             raise FprlError("These weights have no mask token. Use `encode_visible`.")
         tokens, grid = self._tokens(clip)
         shown = tokens.new_zeros(tokens.shape[:2], dtype=torch.bool).scatter(1, visible, True)
-        return self._encode(torch.where(shown[..., None], tokens, self.mask_token + self._time_codes(grid)), grid)
+        return self.encode_tokens(torch.where(shown[..., None], tokens, self.mask_token + self._time_codes(grid)), grid)

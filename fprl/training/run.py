@@ -36,6 +36,7 @@ class Run:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
         self.config_file, self.log_file = self.path / "config.json", self.path / "log.jsonl"
+        self.result_file = self.path / "result.json"
         self.checkpoint_file, self.figures = self.path / "checkpoint" / "state.safetensors", self.path / "figures"
 
     def __fspath__(self) -> str:
@@ -51,6 +52,18 @@ class Run:
             raise FprlError(f"{self.config_file} was not written by fprl. Choose another folder.")
         check_format(self.config_file, config["format"], RUN_FORMAT)
         return config
+
+    @property
+    def result(self) -> dict[str, Any]:
+        "The test scores of a finished fine-tuning run."
+        return read_json(self.result_file)
+
+    def require_job(self, job: str, data: PathLike) -> None:
+        "Refuse a folder that is the data's, or holds a run of another method or task."
+        if self.path.resolve() == Path(data).expanduser().resolve():
+            raise FprlError(f"{self.path} is the data folder. Choose another folder for the output.")
+        if self.config_file.exists() and (held := self.config.get("task") or self.config.get("method")) != job:
+            raise FprlError(f"{self.path} holds a run of {held}, not of {job}. Choose another output folder.")
 
     def require_same(self, section: str, values: Mapping[str, Any], free: Collection[str] = ()) -> None:
         "If the folder holds a run, refuse `values` that differ from that `section` of its config."
@@ -69,7 +82,8 @@ class Run:
     def _require_unused(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise FprlError(f"{self.path} is a file. The output must be a folder.")
-        for file in (self.log_file, self.checkpoint_file, self.path / "encoder.safetensors"):
+        weights = (self.path / f"{name}.safetensors" for name in ("encoder", "model"))
+        for file in (self.log_file, self.checkpoint_file, self.result_file, *weights):
             if file.exists():
                 raise FprlError(f"{self.path} holds {file.name} but no config.json. Choose another output folder.")
 

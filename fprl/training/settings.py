@@ -20,8 +20,13 @@ class TrainSettings(Settings):
 
     lr: float = setting(1.5e-4, "Peak learning rate", gt=0)
     lr_batch: int | None = setting(256, "If set, lr and min_lr are multiplied by the total batch over this", ge=1)
-    min_lr: float = setting(1e-5, "Where the cosine schedule ends", ge=0)
-    warmup: float = setting(0.1, "Share of the run in which the rate rises from zero", ge=0, lt=1)
+    schedule: Literal["cosine", "polynomial", "halving"] = setting(
+        "cosine", "How the rate falls: cosine, polynomial (power 0.9), or halving at 2/3, 5/6 and 11/12 of the run"
+    )
+    min_lr: float = setting(1e-5, "Where the cosine and polynomial schedules end", ge=0)
+    warmup: float = setting(0.1, "Share of the run in which the rate rises", ge=0, lt=1)
+    warmup_from: float = setting(0.0, "Share of the peak rate at which that rise starts", ge=0, le=1)
+    optimiser: Literal["adamw", "sgd"] = setting("adamw", "adamw or sgd")
     weight_decay: float = setting(0.05, "Weight decay of the matrices", ge=0)
     beta1: float = setting(0.9, "The optimiser's momentum", ge=0, lt=1)
     beta2: float = setting(0.999, "AdamW's second momentum", ge=0, lt=1)
@@ -31,6 +36,7 @@ class TrainSettings(Settings):
     workers: int | None = setting(
         None, "Loader processes. If unset, chosen from the cores and the device", ge=0, le=256
     )
+    cache_gb: float = setting(2.0, "Keep the decoded frames in memory if they fit in this many gigabytes", ge=0)
     log_every: int = setting(10, "Steps between lines of log.jsonl", ge=1)
     save_every: int = setting(500, "Steps between checkpoints", ge=1)
 
@@ -39,4 +45,4 @@ class TrainSettings(Settings):
         return self.steps or math.ceil(self.epochs * samples / (self.batch_size * processes))
 
 
-OPERATIONAL = frozenset({"device", "workers", "log_every", "save_every"})
+OPERATIONAL = frozenset({"device", "workers", "cache_gb", "log_every", "save_every"})

@@ -7,13 +7,20 @@ __all__ = ['parse_settings', 'main']
 
 # %% ../../nbs/8_workflows/90_cli.ipynb #040c4020
 import argparse
+import re
 import sys
 from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
-from ..core.errors import FprlError, plain_warnings
+from ..core.errors import FprlError, did_you_mean, first_few, plain_warnings
 
 # %% ../../nbs/8_workflows/90_cli.ipynb #579af1d9
+_OPTIONS = ("out", "preset", "weights", "json")
+_SETTING = re.compile(r"[A-Za-z_][\w-]*=")
+
+
 def parse_settings(words: Sequence[str], taken: Collection[str] = ()) -> dict[str, str]:
     "Words of the form `name=value`, as a dictionary of text. Names in `taken` are the command's own arguments."
     settings: dict[str, str] = {}
@@ -21,11 +28,16 @@ def parse_settings(words: Sequence[str], taken: Collection[str] = ()) -> dict[st
         name, equals, value = word.partition("=")
         if name.startswith("-"):
             meant = name.lstrip("-").replace("-", "_")
+            hint = did_you_mean(name, [f"--{option}" for option in _OPTIONS if option in taken], cutoff=0.8)
             raise FprlError(
-                f"Unknown option {name}. Settings are written without dashes, as {meant}={value or 'VALUE'}."
+                f"Unknown option {name}."
+                + (hint or f" Settings are written without dashes, as {meant}={value or 'VALUE'}.")
             )
         if not (name and equals):
-            raise FprlError(f"Cannot understand '{word}'. Write settings as name=value, and quote paths with spaces.")
+            raise FprlError(
+                f"Cannot understand '{word}'. Write settings as name=value, quote paths with spaces, "
+                "and give several videos as the one folder that holds them."
+            )
         if name in taken:
             raise FprlError(f"'{name}' is an argument of this command, not a setting. See --help.")
         if settings.setdefault(name, value) != value:
@@ -52,16 +64,60 @@ def _pretrain(data: str, out: str, preset: str, **settings: str) -> None:
     pretrain(data, out, preset, **settings)
 
 
-def _settings() -> None:
-    from fprl.workflows.presets import PRESETS, resolve, settings_table
+def _check(task: str, data: str, preset: str, json: bool, **settings: str) -> None:
+    from json import dumps
 
-    print(settings_table({name: resolve(name, {}) for name in PRESETS}))
+    from fprl.workflows.check import check, describe
+
+    report = check(task, data, preset, **settings)
+    print(dumps(report, indent=2) if json else describe(report), flush=True)
+    problems = first_few(report["problems"], 20, "\n  ")
+    if not report["ready"]:
+        raise FprlError(f"Cannot use {data}:\n  {problems}")
+    if not json:
+        print(f"Skipped\n  {problems}" if problems else "No problems.")
+
+
+def _finetune(task: str, data: str, out: str, weights: str | None, preset: str, **settings: str) -> None:
+    from fprl.workflows.finetune import finetune
+
+    finetune(task, data, out, weights, preset, **settings)
+
+
+def _predict(run: str, source: str, out: str, **settings: str) -> None:
+    from fprl.workflows.predict import predict
+
+    folder = predict(run, source, out, **settings)
+    print(f"Saved in {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
+
+
+def _embed(weights: str, source: str, out: str, **settings: str) -> None:
+    from fprl.workflows.embed import embed
+
+    print(f"Saved {embed(weights, source, out, **settings)}")
+
+
+def _settings(of: str) -> None:
+    from fprl.workflows.embed import EmbedSettings
+    from fprl.workflows.predict import PredictSettings
+    from fprl.workflows.presets import PRESETS, resolve, settings_table
+    from fprl.workflows.task_presets import TASK_PRESETS, resolve_task
+
+    if of in ("predict", "embed"):
+        print(settings_table({"default": PredictSettings() if of == "predict" else EmbedSettings()}))
+    elif of == "pretrain":
+        print(settings_table({name: resolve(name, {}) for name in PRESETS}))
+    else:
+        print(settings_table({name: resolve_task(of, name, {}) for name in TASK_PRESETS.get(of, ["laptop"])}))
 
 
 def _benchmark(quick: bool) -> None:
     from fprl.workflows.benchmark import benchmark, report
 
     print(report(benchmark(quick)))
+
+# %% ../../nbs/8_workflows/90_cli.ipynb #047178cb
+_PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": "laptop (default), paper, released or smoke"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -88,13 +144,37 @@ def _parser() -> argparse.ArgumentParser:
     sub = command(
         _pretrain, "Pretrain an encoder on a folder of videos", "steps=500 lr=1e-4. `fprl settings` lists them."
     )
-    sub.add_argument("data", metavar="DATA", help="video files or folders of frames, at any depth")
-    sub.add_argument("--out", required=True, metavar="DIR", help="the run folder; the same command again resumes")
-    sub.add_argument(
-        "--preset", default="laptop", metavar="NAME", help="laptop (the default), paper, released or smoke"
-    )
+    videos, tasks = "a video, a folder of frames, or a folder of either", "classify, segment, detect or phases"
+    resumes = "the run folder; the same command again resumes"
+    sub.add_argument("data", metavar="DATA", help=videos)
+    sub.add_argument("--out", required=True, metavar="DIR", help=resumes)
+    sub.add_argument("--preset", **_PRESET)
 
-    command(_settings, "List the settings, with their values in each preset")
+    sub = command(_check, "Say what a data folder holds, and what is wrong with it", "those of the task.")
+    sub.add_argument("task", metavar="TASK", help=f"pretrain, {tasks}")
+    sub.add_argument("data", metavar="DATA", help="a data folder, or a benchmark as published")
+    sub.add_argument("--json", action="store_true", help="print the report as JSON")
+    sub.add_argument("--preset", **_PRESET)
+
+    sub = command(_finetune, "Train a task on labelled videos, and test it", "frozen=true. See `fprl settings TASK`.")
+    sub.add_argument("task", metavar="TASK", help=tasks)
+    sub.add_argument("data", metavar="DATA", help="a labelled folder, or a benchmark as published")
+    sub.add_argument("--out", required=True, metavar="DIR", help=resumes)
+    sub.add_argument("--weights", metavar="W", help="a run folder, a weights file or a hub name; default: from scratch")
+    sub.add_argument("--preset", **_PRESET)
+
+    sub = command(_predict, "Apply a fine-tuned model to recordings", "overlay=false. See `fprl settings predict`.")
+    sub.add_argument("run", metavar="RUN", help="a fine-tuning run's folder, or its model.safetensors")
+    sub.add_argument("source", metavar="SOURCE", help=videos)
+    sub.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
+
+    sub = command(_embed, "Write an encoder's features with their times", "sample_fps=1. See `fprl settings embed`.")
+    sub.add_argument("weights", metavar="WEIGHTS", help="a run folder, a weights file or a hub name")
+    sub.add_argument("source", metavar="SOURCE", help=videos)
+    sub.add_argument("--out", required=True, metavar="FILE", help="ends in .npz or .csv")
+
+    sub = command(_settings, "List the settings, with their values in each preset")
+    sub.add_argument("of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, predict, embed, {tasks}")
     sub = command(_benchmark, "Time the scan, a training step and the video readers")
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
     return parser
@@ -102,9 +182,15 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     "Run a command, and return its exit status."
-    parser = _parser()
-    known, rest = parser.parse_known_args(argv)
-    arguments = vars(known)
+    parser, words = _parser(), list(sys.argv[1:] if argv is None else argv)
+    if "" in words:
+        parser.error("an argument is empty. Is a shell variable not set?")
+    is_setting = [  # they may stand anywhere, and a path may look like one
+        bool(_SETTING.match(word)) and before not in ("--out", "--weights") and not Path(word[:200]).exists()
+        for before, word in zip(["", *words], words, strict=False)
+    ]
+    known, rest = parser.parse_known_args([word for word, aside in zip(words, is_setting, strict=True) if not aside])
+    arguments, rest = vars(known), rest + [word for word, aside in zip(words, is_setting, strict=True) if aside]
     action = arguments.pop("action")
     if not arguments.pop("takes_settings") and rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

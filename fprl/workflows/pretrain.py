@@ -6,35 +6,26 @@
 __all__ = ['pretrain']
 
 # %% ../../nbs/8_workflows/82_pretrain.ipynb #65817148
-import hashlib
-from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
-from ..core.errors import FprlError, warn
+from ..core.errors import warn
 from ..core.files import PathLike
 from ..data.corpus import Corpus, find_videos
 from ..data.sampling import VIEWS
 from ..data.views import ViewDataset
 from ..encoders.teachers import load_teacher
-from ..encoders.weights import ENCODER_FILE, names_architecture
+from ..encoders.weights import ENCODER_FILE, fingerprint, names_architecture
 from ..methods.fprl import FPRL
 from ..training.batches import batch_keys
 from ..training.loop import Trainer, start_accelerator
 from ..training.run import Run
+from ..training.settings import OPERATIONAL
 from .figures import plot_curves, plot_fprl
-from .presets import FREE_ON_RESUME, resolve
+from .presets import resolve
 
 # %% ../../nbs/8_workflows/82_pretrain.ipynb #e9477bc8
-def _fingerprint(module: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for tensor in module.state_dict().values():
-        digest.update(tensor.cpu().contiguous().numpy().data)
-    return digest.hexdigest()[:16]
-
-
 def _draw_figures(run: Run, model: FPRL, dataset: ViewDataset) -> None:
     views = torch.stack([dataset[key]["views"] for key in batch_keys(len(dataset), 6, seed=0, step=1)])
     figures = plot_fprl(model.eval(), views) | ({"curves": plot_curves(run.log)} if run.log else {})
@@ -45,10 +36,9 @@ def _draw_figures(run: Run, model: FPRL, dataset: ViewDataset) -> None:
 def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: Any) -> Run:
     "Pretrain on the videos under `data`, into the run folder `out`. The same call again resumes."
     s, run = resolve(preset, settings), Run(out)
-    run.require_same("settings", s.model_dump(), FREE_ON_RESUME)
+    run.require_job("fprl", data)
+    run.require_same("settings", s.model_dump(), OPERATIONAL | {"teacher"})  # which is compared by its weights
     find_videos(data)  # a wrong path should not have to wait for the teacher's download
-    if run.path.resolve() == Path(data).expanduser().resolve():
-        raise FprlError(f"{out} is the data folder. Choose another folder for the output.")
     accelerator = start_accelerator(s)
     say = accelerator.print
 
@@ -60,7 +50,7 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
         corpus = Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend)
         inputs = {
             "data": corpus.fingerprint,
-            "teacher": teacher and _fingerprint(teacher),
+            "teacher": teacher and fingerprint(teacher.state_dict()),
             "processes": accelerator.num_processes,
         }
         run.require_same("inputs", inputs)
@@ -71,24 +61,14 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
                 f"Batches of {s.batch_size} from {len(corpus)} clips repeat clips, which weakens the contrastive loss."
             )
         dataset = ViewDataset(corpus, s.image_size, s.view_frames, s.window, s.cache_gb)
-        if dataset.read.cached and s.workers is None and accelerator.device.type == "cpu":
+        if dataset.cached and s.workers is None and accelerator.device.type == "cpu":
             s = s.model_copy(update={"workers": 0})  # nothing is left for a worker to do
         trainer = Trainer(model, dataset, s, run)
 
         random_teacher = teacher is not None and names_architecture(s.teacher)
         say(f"Student  {s.encoder}, {sum(p.numel() for p in model.encoder.parameters()):,} parameters")
         say(f"Teacher  {s.teacher if teacher else 'none needed'}{' (random weights)' if random_teacher else ''}")
-        state = (
-            ""
-            if not trainer.step
-            else ", already done"
-            if trainer.step == trainer.total
-            else f", resuming after {trainer.step}"
-        )
-        say(
-            f"Run      {preset}, {trainer.total:,} steps of {s.batch_size} on {accelerator.device.type}{state}",
-            flush=True,
-        )
+        say(f"Run      {preset}, {trainer.describe()}", flush=True)
         accelerator.wait_for_everyone()
         if accelerator.is_main_process:
             found = {"path": str(data), "videos": len(corpus.videos), "clips": len(corpus), "skipped": corpus.skipped}
