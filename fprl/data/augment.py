@@ -7,6 +7,7 @@ __all__ = ['AugmentSettings', 'View', 'plain_view', 'random_view']
 
 # %% ../../nbs/2_data/29b_augment.ipynb #b9d2c196
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,15 +45,14 @@ class View(NamedTuple):
     boxes: Any = None
 
 
-def _resized(height: int, width: int, side: int, keep_shape: bool) -> list[int]:
-    scale = side / min(height, width)
-    return [round(height * scale), round(width * scale)] if keep_shape else [side, side]
+def _resized(shape: Sequence[int], side: int, keep_shape: bool) -> list[int]:
+    return [round(length * side / min(shape)) for length in shape] if keep_shape else [side, side]
 
 
 def plain_view(frames: ndarray, size: int, zoom: float = 1, keep_shape: bool = False) -> Tensor:
     "What a model sees at test time: (..., H, W, 3) squeezed to a square, or with `keep_shape` cropped to one."
     clip = as_clip(np.array(frames))
-    return T.center_crop(T.resize(clip, _resized(*clip.shape[-2:], round(size * zoom), keep_shape)), [size, size])
+    return T.center_crop(T.resize(clip, _resized(clip.shape[-2:], round(size * zoom), keep_shape)), [size, size])
 
 
 def random_view(
@@ -66,7 +66,7 @@ def random_view(
     "A training view of `frames` (T, H, W, 3). `masks` may have any size, and `boxes` are in shares of the picture."
     s, size = settings, settings.image_size
     zoom = rng.uniform(s.zoom_min, max(s.zoom_min, s.zoom_max))
-    height, width = _resized(frames.shape[1], frames.shape[2], round(size * zoom), keep_shape)
+    height, width = _resized(frames.shape[1:3], round(size * zoom), keep_shape)
     things: dict[str, Any] = {"frames": T.resize(as_clip(frames), [height, width])}
     if masks is not None:
         resized = T.resize(torch.from_numpy(masks), [height, width], InterpolationMode.NEAREST_EXACT)

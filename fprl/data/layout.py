@@ -15,7 +15,7 @@ from numpy import ndarray
 
 from ..core.errors import FprlError
 from .boxes import CORNERS, Annotation, Box, BoxCollector, read_coco, read_voc
-from .labelled import Catalogue, ClassNames, Findings, Labelled, LabelledSet, index_of, index_of_file
+from .labelled import Catalogue, ClassNames, Findings, Labelled, LabelledSet, identity, index_of, index_of_file
 from .masks import attach_masks, read_classes
 from .tables import Row, read_table
 from .video import Video, is_image, natural_key
@@ -124,7 +124,8 @@ def _per_frame_files(folder: Path, suffix: str | None, videos: Catalogue, findin
 
 def _read_segment(path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
     items, table = list(_per_frame_files(path, None, videos, findings)), child(path, "classes.csv")
-    return LabelledSet("segment", LAYOUT, attach_masks(items, findings, table and read_classes(table)), items)
+    classes = attach_masks(items, findings, read_classes(table) if table else None)
+    return LabelledSet("segment", LAYOUT, classes, items)
 
 
 def add_annotation(boxes: BoxCollector, name: str, video: Video, index: int, found: Annotation, where: str) -> None:
@@ -176,7 +177,7 @@ def _read_videos(path: Path, videos: Catalogue, findings: Findings) -> dict[str,
     columns = ["patient", "split", "fps"]
     for row in read_table(path, *(["video", column] for column in columns), optional=columns):
         with findings.collecting():
-            name, patient = videos.find(row.text("video"), path.name), " ".join(row.cells["patient"].casefold().split())
+            name, patient = videos.find(row.text("video"), path.name), identity(row.cells["patient"])
             if row.cells["split"].casefold() not in _SPLITS:
                 raise row.refuse("split", "but it should be train, val, test or empty")
             entry = None if patient in _NOT_GIVEN else patient, _SPLITS[row.cells["split"].casefold()]

@@ -81,7 +81,7 @@ def _hold_out(labelled: LabelledSet, pool: list[Labelled], share: float, spare: 
 
 def _given_splits(items: list[Labelled]) -> dict[str, str | None]:
     "Each video's split. A video without one follows its patient's others."
-    given = {}
+    given: dict[str, str | None] = {}
     for group in by_patient(items):
         if len(splits := sorted({item.split for item in group if item.split})) > 1:
             raise FprlError(

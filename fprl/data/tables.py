@@ -107,6 +107,7 @@ _ALIASES = {"videoname": "video", "videoid": "video", "file": "video", "filename
 _ALIASES |= {"class": "label", "phase": "label", "category": "label", "frameno": "frame", "framenumber": "frame"}
 _ALIASES |= {"xmin": "x1", "ymin": "y1", "xmax": "x2", "ymax": "y2", "starttime": "start", "endtime": "end"}
 _ALIASES |= {"startframe": "start", "endframe": "end", "frameindex": "frame", "subset": "split", "set": "split"}
+_ALIASES |= dict.fromkeys(["patientno", "patientnumber", "subject", "subjectid"], "patient")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 

@@ -25,23 +25,26 @@ from ..data.video import Video
 from ..encoders.contract import Encoder
 from .drawing import plot_confusion, plot_timelines
 from .metrics import Scores, by_class, class_scores, classification_scores, confusion
-from .task import Baseline, Predictions, Task, TaskModel, TaskSettings
+from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, pooled
 
 # %% ../../nbs/7_tasks/72_classify.ipynb #d3efb66c
 class ClassifySettings(TaskSettings):
     clip_frames: int = setting(8, "Frames in a clip", ge=1, le=256)
     clip_seconds: float = setting(8.53, "The stretch of video that a clip is spread over", gt=0)
+    pool: Pool = setting("mean", "How a clip's tokens become one vector: mean or max")
     positive: str | None = setting(None, "Of two classes, the one that F1 is about. If unset, the second")
 
 
 class Classifier(TaskModel):
+    settings: ClassifySettings
+
     def __init__(self, encoder: Encoder, settings: ClassifySettings, classes: int) -> None:
         super().__init__(encoder, settings)
         self.head = nn.Linear(encoder.width, classes)
 
     def logits(self, pixels: Tensor) -> Tensor:
         "Clips (b, t, 3, H, W) to (b, classes)."
-        return self.head(self.encoder(self.prepare(pixels, per_frame=False)).mean((1, 2, 3)))
+        return self.head(pooled(self.encoder(self.prepare(pixels, per_frame=False)), (1, 2, 3), self.settings.pool))
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         return {"loss": F.cross_entropy(self.logits(batch["frames"]), batch["label"])}
@@ -87,7 +90,7 @@ class Classify(Task):
 
     def sample(self, item: Labelled, place: int, rng: np.random.Generator) -> dict[str, Any]:
         s, window = self.settings, self._window(item.video)
-        indices = clip_indices(rng.integers(len(item.video) - window + 1), window, s.clip_frames, rng.random())
+        indices = clip_indices(int(rng.integers(len(item.video) - window + 1)), window, s.clip_frames, rng.random())
         view = random_view(item.video.frames(indices, s.short_side), s, rng, keep_shape=True)
         return {"frames": view.frames, "label": int(item.targets[0])}
 

@@ -86,7 +86,8 @@ class Detector(TaskModel):
             levels = _along_time(self.stage_one(pixels[:, :1], singly=True), supports)
         target = _each(levels, lambda x: x[:, 0])
         terms = fcos_losses(target, self.strides, truth)
-        terms |= refinement_losses(*self.second(levels), flatten([level.boxes for level in target]), truth)
+        logits, corrections = self.second(levels)
+        terms |= refinement_losses(logits, corrections, flatten([level.boxes for level in target]), truth)
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
     def detect(self, frames: list[list[Level]]) -> Tensor:

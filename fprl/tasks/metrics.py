@@ -72,9 +72,10 @@ def phase_scores(videos: Sequence[ndarray]) -> Scores:
     return {"accuracy": float(accuracy.mean()), "accuracy_std": float(accuracy.std())} | means
 
 # %% ../../nbs/7_tasks/70_metrics.ipynb #49d8859c
-def overlap(counts: ndarray, metric: str = "f1") -> float:
-    "Dice (`f1`) or IoU (`jaccard`) from a confusion matrix whose class 0 is the background."
-    return mean_present(class_scores(counts)[metric][1:], otherwise=1)
+def overlap(counts: ndarray, metric: str = "f1") -> ndarray:
+    "Dice (`f1`) or IoU (`jaccard`) from confusion matrices (..., classes, classes), whose class 0 is the background."
+    scores = class_scores(counts)[metric][..., 1:]
+    return ratio(np.nansum(scores, axis=-1), (~np.isnan(scores)).sum(-1), otherwise=1)
 
 # %% ../../nbs/7_tasks/70_metrics.ipynb #8a4a1be3
 def bootstrap(

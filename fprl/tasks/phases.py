@@ -30,7 +30,7 @@ from ..data.video import Video
 from ..encoders.contract import Encoder
 from .drawing import plot_confusion, plot_timelines
 from .metrics import Scores, by_class, class_scores, confusion, phase_scores
-from .task import Baseline, Predictions, Task, TaskModel, TaskSettings, batched
+from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, batched, pooled
 
 # %% ../../nbs/7_tasks/75_phases.ipynb #2ea7ba5b
 class PhaseSettings(TaskSettings):
@@ -39,6 +39,7 @@ class PhaseSettings(TaskSettings):
     )
     clip_frames: int = setting(10, "Frames in a window", ge=1, le=256)
     stride: int = setting(1, "A window answers for this many of its last frames, and then moves on as far", ge=1)
+    pool: Pool = setting("mean", "How a frame's tokens become one vector: mean or max")
     lstm_width: int = setting(384, "Size of the LSTM's state", ge=1, le=4096)
     dropout: float = setting(0.2, "Dropout before the last layer", ge=0, lt=1)
     front: str | None = setting(None, "A timm CNN that replaces the encoder's patch embedding: timm/resnet50.a1_in1k")
@@ -51,7 +52,7 @@ class PhaseSettings(TaskSettings):
         return self
 
 # %% ../../nbs/7_tasks/75_phases.ipynb #747b3a65
-def _load_front(name: str, pretrained: bool) -> nn.Module:
+def _load_front(name: str, pretrained: bool) -> Any:
     if not timm.is_model(name := name.removeprefix("timm/")):
         raise FprlError(f"Setting front={name} is not a model of timm. Try timm/resnet50.a1_in1k.")
     try:
@@ -84,14 +85,14 @@ class PhaseModel(TaskModel):
 
     def _through_front(self, pixels: Tensor) -> Tensor:
         maps = self.front.forward_features(self.prepare(pixels, per_frame=False).flatten(0, 1))
-        grid = pixels.shape[1], *maps.shape[-2:]
+        grid = pixels.shape[1], maps.shape[-2], maps.shape[-1]
         tokens = self.to_tokens(rearrange(maps, "(b t) d h w -> b (t h w) d", b=len(pixels)))
         return self.encoder.encode_tokens(tokens, grid).unflatten(1, grid)
 
     def logits(self, pixels: Tensor) -> Tensor:
         "Windows (b, t, 3, H, W) to logits (b, stride, classes) for their last frames."
         tokens = self._through_front(pixels) if self.front else self.encoder(self.prepare(pixels))
-        return self.head(self.lstm(tokens.mean((2, 3)))[0][:, -self.settings.stride :])
+        return self.head(self.lstm(pooled(tokens, (2, 3), self.settings.pool))[0][:, -self.settings.stride :])
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         return {"loss": F.cross_entropy(self.logits(batch["frames"]).mT, batch["labels"], ignore_index=-1)}
@@ -169,7 +170,8 @@ class Phases(Task):
         return {"majority": lambda item: ((frame, commonest) for frame in item.frames)}
 
     def figures(self, model: Any, items: list[Labelled], records: list[Timeline]) -> dict[str, Plot]:
-        ribbons, timed = {}, all(item.video.rate_known for item in items)
+        ribbons: dict[str, tuple[ndarray, ndarray]] = {}
+        timed = all(item.video.rate_known for item in items)
         for item, record in zip(items[:10], records, strict=False):
             edges = (
                 np.append(item.video.times[item.frames], item.video.duration)

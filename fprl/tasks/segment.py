@@ -8,7 +8,7 @@ __all__ = ['SegmentSettings', 'Segmenter', 'to_mask', 'Overlaps', 'Segment']
 # %% ../../nbs/7_tasks/73a_segment.ipynb #afc4ad35
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -37,6 +37,9 @@ class SegmentSettings(TaskSettings):
     augment_per_frame: bool = setting(False, "Draw a new view for each frame of a clip")
     min_max: bool = setting(False, "Stretch each frame's values to the full range first")
     score_size: int | None = setting(None, "Score at this square size. If unset, at each mask's own", ge=16, le=4096)
+    threshold: float | None = setting(
+        None, "A frame's mask is dropped if it covers less than this share. If unset, picked on validation", ge=0, le=1
+    )
     val_frames: int | None = setting(None, "If set, validate on at most this many frames of each video", ge=1)
 
 
@@ -72,8 +75,14 @@ def _resized(mask: ndarray, height: int, width: int) -> ndarray:
 class Overlaps(NamedTuple):
     "The record of a video."
 
-    counts: ndarray  # the confusion matrix of all its pixels
-    frame_dice: ndarray
+    counts: ndarray  # a confusion matrix for each frame
+    shares: ndarray  # how much of each frame is predicted as anything but background
+
+    def above(self, threshold: float) -> ndarray:
+        "The counts, once the masks that are too small are dropped."
+        emptied = np.zeros_like(self.counts)
+        emptied[..., 0] = self.counts.sum(-1)
+        return np.where(self.shares[:, None, None] < threshold, emptied, self.counts)
 
 
 class Segment(Task):
@@ -81,6 +90,15 @@ class Segment(Task):
 
     def build(self, encoder: Encoder, fresh: bool = True) -> Segmenter:
         return Segmenter(encoder, self.settings, len(self.classes))
+
+    @property
+    def threshold(self) -> float:
+        return self.settings.threshold or 0.0
+
+    def mask(self, logits: Tensor, size: tuple[int, ...]) -> ndarray:
+        "The final mask for a prediction."
+        mask = to_mask(logits, size)
+        return mask if (mask > 0).mean() >= self.threshold else 0 * mask
 
     def arranged(self, item: Labelled, split: str) -> Labelled:
         return item.subset(spread(len(item.frames), self.settings.val_frames)) if split == "val" else item
@@ -99,7 +117,7 @@ class Segment(Task):
         frames = video.frames(indices.clip(max=len(video) - 1), s.short_side)  # a batch pads short videos
         labelled, masks = np.isin(indices, item.frames), np.zeros(frames.shape[:3], np.uint8)
         for i in np.flatnonzero(labelled):
-            masks[i] = _resized(item.target(indices[i]).read(), *masks.shape[1:])
+            masks[i] = _resized(item.target(indices[i]).read(), masks.shape[1], masks.shape[2])
         parts = np.split(np.arange(len(frames)), len(frames) if s.augment_per_frame else 1)
         views = [random_view(frames[part], s, rng, masks[part]) for part in parts]
         return {
@@ -122,24 +140,32 @@ class Segment(Task):
             yield from zip(indices[wanted[indices]].tolist(), logits, strict=True)
 
     def compare(self, item: Labelled, predictions: Predictions) -> Overlaps:
-        total, dice, side = np.zeros((len(self.classes),) * 2, int), [], self.settings.score_size
+        counts, shares, side = [], [], self.settings.score_size
         for file, (_, logits) in zip(item.targets, predictions, strict=True):
             truth = _resized(file.read(), side, side) if side else file.read()
-            counts = confusion(truth, to_mask(logits, truth.shape), len(self.classes))
-            total += counts
-            dice.append(overlap(counts))
-        return Overlaps(total, np.array(dice))
+            mask = to_mask(logits, truth.shape)
+            counts.append(confusion(truth, mask, len(self.classes)))
+            shares.append((mask > 0).mean())
+        return Overlaps(np.array(counts), np.array(shares))
+
+    def calibrated(self, records: list[Overlaps]) -> Self:
+        if self.settings.threshold is not None:
+            return self
+        options = (self.changed(threshold=share) for share in (0.0, 0.001, 0.002, 0.005, 0.01, 0.02))
+        return max(options, key=lambda task: round(task.score(records)["dice"], 2))  # the first of equals
 
     def score(self, records: list[Overlaps]) -> Scores:
+        frames = [record.above(self.threshold) for record in records]
+        videos = np.stack([counts.sum(0) for counts in frames])
         return {
-            "dice": float(np.mean([overlap(record.counts) for record in records])),
-            "dice_frame": float(np.concatenate([record.frame_dice for record in records]).mean()),
-            "dice_pooled": overlap(np.sum([record.counts for record in records], axis=0)),
-            "iou": float(np.mean([overlap(record.counts, "jaccard") for record in records])),
+            "dice": float(overlap(videos).mean()),
+            "dice_frame": float(overlap(np.concatenate(frames)).mean()),
+            "dice_pooled": float(overlap(videos.sum(0))),
+            "iou": float(overlap(videos, "jaccard").mean()),
         }
 
     def per_class(self, records: list[Overlaps]) -> dict[str, Scores]:
-        pooled = class_scores(np.sum([record.counts for record in records], axis=0))
+        pooled = class_scores(np.sum([record.above(self.threshold).sum(0) for record in records], axis=0))
         return by_class(self.classes[1:], {"dice": pooled["f1"][1:], "iou": pooled["jaccard"][1:]})
 
     def baselines(self, train: list[Labelled]) -> dict[str, Baseline]:
@@ -149,7 +175,9 @@ class Segment(Task):
         shapes = [
             np.where(often[1:].max(0) > t, 1 + often[1:].argmax(0), 0) for t in np.linspace(0, often[1:].max(), 20)
         ]
-        best = max(shapes, key=lambda m: overlap(confusion(small, np.broadcast_to(m, small.shape), len(self.classes))))
+        best = max(
+            shapes, key=lambda m: float(overlap(confusion(small, np.broadcast_to(m, small.shape), len(self.classes))))
+        )
 
         def always(mask: ndarray) -> Baseline:
             logits = F.one_hot(torch.tensor(mask), len(self.classes)).permute(2, 0, 1).float()
@@ -159,7 +187,7 @@ class Segment(Task):
         return {"empty": always(0 * best), "everything": always(0 * best + commonest), "mean_mask": always(best)}
 
     def caveats(self, records: list[Overlaps], baselines: Any) -> list[str]:
-        if empty := sum(not record.counts[1:].any() for record in records):
+        if empty := sum(not record.counts[:, 1:].any() for record in records):
             return [
                 f"{empty} test videos have only empty masks. Each has a Dice of 1, or of 0 if one pixel is predicted."
             ]
@@ -175,6 +203,6 @@ class Segment(Task):
             )
             truth = _resized(item.target(index).read(), *frame.shape[:2])
             rows["frame"].append(frame)
-            rows["prediction"].append(draw_mask_outcomes(frame, truth, to_mask(logits, truth.shape), IGNORE))
+            rows["prediction"].append(draw_mask_outcomes(frame, truth, self.mask(logits, truth.shape), IGNORE))
         columns = [item.caption(index) for item, index in chosen]
         return {"overlays": picture_grid(rows, columns, OUTCOMES, inches=1.7)}

@@ -7,6 +7,7 @@ __all__ = ['parse_settings', 'main']
 
 # %% ../../nbs/8_workflows/90_cli.ipynb #040c4020
 import argparse
+import io
 import re
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -182,6 +183,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     "Run a command, and return its exit status."
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class's name may not fit the terminal's encoding
     parser, words = _parser(), list(sys.argv[1:] if argv is None else argv)
     if "" in words:
         parser.error("an argument is empty. Is a shell variable not set?")

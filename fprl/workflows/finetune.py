@@ -38,6 +38,10 @@ from .results import assess, format_result
 from .task_presets import resolve_task
 
 # %% ../../nbs/8_workflows/84_finetune.ipynb #1545899d
+def _encoder_share(encoder: Encoder, size: int) -> float:
+    return 0.003 if encoder.kind == "dinov2" else min(1.0, 1e6 / size)
+
+
 def _starting_encoder(weights: PathLike | None, s: TaskSettings) -> Encoder:
     start = build_encoder(s.encoder) if weights is None else load_encoder(weights)
     encoder = rebuild_encoder(describe_encoder(start), weights, drop_path=s.drop_path)
@@ -81,7 +85,7 @@ def finetune(
         torch.manual_seed(s.seed)
         encoder, scratch = _starting_encoder(weights, s), weights is None or names_architecture(weights)
         size = sum(parameter.numel() for parameter in encoder.parameters())
-        job = job.changed(encoder_lr_scale=s.encoder_lr_scale or (1.0 if scratch else min(1.0, 1e6 / size)))
+        job = job.changed(encoder_lr_scale=s.encoder_lr_scale or (1.0 if scratch else _encoder_share(encoder, size)))
         inputs = {"labels": labelled.fingerprint(), "splits": fingerprint(splits.names)}
         inputs |= {"weights": str(weights).lower() if scratch else fingerprint(encoder.state_dict())}
         run.require_same("inputs", inputs | {"processes": accelerator.num_processes})

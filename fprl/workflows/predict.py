@@ -25,7 +25,6 @@ from ..data.video_writer import write_video
 from ..encoders.weights import fingerprint
 from ..tasks.drawing import class_colour, draw_boxes, draw_mask, plot_timelines
 from ..tasks.model_file import load_model
-from ..tasks.segment import to_mask
 from ..tasks.task import Predictions
 from ..training.loop import start_accelerator
 from ..training.progress import following
@@ -39,7 +38,9 @@ class SourceSettings(Settings):
 
 class PredictSettings(SourceSettings):
     overlay: bool = setting(True, "Write the overlay video, for masks and boxes")
-    threshold: float | None = setting(None, "Confidence at which a box counts. If unset, the run's own", ge=0, le=1)
+    threshold: float | None = setting(
+        None, "Replaces the run's own: a box's least confidence, or a mask's least share", ge=0, le=1
+    )
 
 
 def open_sources(source: PathLike, fps: float | None) -> dict[str, Video]:
@@ -79,7 +80,7 @@ def _write_timeline(task: Any, name: str, video: Video, predictions: Predictions
 def _write_masks(task: Any, video: Video, predictions: Predictions, add: AddRow, folder: Path) -> Iterator[Callable]:
     palette = np.concatenate([np.zeros((1, 3), np.uint8), class_colour(np.arange(len(task.classes) - 1))])
     for index, logits in predictions:
-        mask = to_mask(logits, video.own_size(index))
+        mask = task.mask(logits, video.own_size(index))
         areas = np.bincount(mask.ravel(), minlength=len(task.classes)).tolist()
         for label, pixels in zip(task.classes[1:], areas[1:], strict=True):
             add(index, label, pixels, round(pixels / mask.size, 5))
@@ -89,7 +90,7 @@ def _write_masks(task: Any, video: Video, predictions: Predictions, add: AddRow,
         with atomic(folder / f"{video.numbers[index]:06}.png", durable=False) as path:
             image.save(path, compress_level=1)
         yield lambda frame, m=mask, x=logits: draw_mask(
-            frame, m if m.shape == frame.shape[:2] else to_mask(x, frame.shape[:2])
+            frame, m if m.shape == frame.shape[:2] else task.mask(x, frame.shape[:2])
         )
 
 
@@ -136,8 +137,8 @@ def predict(run: PathLike, source: PathLike, out: PathLike, **settings: Any) -> 
     "Apply the fine-tuned `run` to a video, or to every video under `source`. Returns the folder `out`."
     s, out, (task, model, *_) = PredictSettings.parse(settings), Path(out).expanduser(), load_model(run)
     if s.threshold is not None:
-        if task.name != "detect":
-            raise FprlError(f"The setting threshold is for detect, and this is a run of {task.name}.")
+        if not hasattr(task, "threshold"):
+            raise FprlError(f"The setting threshold is for detect and segment, and this is a run of {task.name}.")
         task = task.changed(threshold=s.threshold)
     videos = open_sources(source, s.fps)
     about: dict[str, Any] = {"format": PREDICTION_FORMAT, "task": task.name, "classes": task.classes}

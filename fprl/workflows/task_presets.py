@@ -15,7 +15,7 @@ from .presets import apply_preset
 
 # %% ../../nbs/8_workflows/83_task_presets.ipynb #bb695316
 _FULL: dict[str, Any] = {"min_lr": 0.0, "warmup": 0.0}
-_LAPTOP: dict[str, Any] = {"encoder": "endomamba-mini", "encoder_lr_scale": None, "drop_path": 0.0, "lr": 1e-3}
+_LAPTOP: dict[str, Any] = {"encoder": "endomamba-mini", "encoder_lr_scale": None, "drop_path": 0.0, "lr": 2e-3}
 _LAPTOP |= {"warmup": 0.05, "clip_grad": 5.0, "validations": 5, "save_every": 100, "zoom_max": 1.3, "jitter": 0.1}
 _SMOKE: dict[str, Any] = {"encoder": "endomamba-nano", "image_size": 64, "steps": 60, "batch_size": 4, "lr": 3e-3}
 _SMOKE |= {
@@ -39,22 +39,23 @@ TASK_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "classify": {
         "paper": _CLASSIFY,
         "released": _CLASSIFY | {"lr_batch": 256},
-        "laptop": _LAPTOP | {"image_size": 128, "clip_frames": 4, "steps": 400, "batch_size": 4, "turn": True},
+        "laptop": _LAPTOP
+        | {"image_size": 128, "clip_frames": 4, "pool": "max", "steps": 400, "batch_size": 4, "turn": True},
         "smoke": _SMOKE | {"clip_frames": 2, "batch_size": 8},
     },
     "segment": {
         "paper": _SEGMENT,
         "released": _SEGMENT | {"augment_per_frame": True, "min_max": True},
         "laptop": _LAPTOP
-        | {"clip_frames": 1, "decoder_width": 128, "skip_width": 16, "steps": 500, "batch_size": 4}
-        | {"turn": True, "val_frames": 25},
+        | {"clip_frames": 1, "decoder_width": 128, "skip_width": 16, "steps": 450, "batch_size": 4}
+        | {"lr": 3e-3, "turn": True, "val_frames": 25},
         "smoke": _SMOKE | {"clip_frames": 2, "decoder_width": 32, "skip_width": 8, "val_frames": 10},
     },
     "detect": {
         "paper": _DETECT | {"optimiser": "sgd", "lr": 2.5e-3, "weight_decay": 1e-4, "steps": 24_000},
         "released": _DETECT | {"lr": 1.25e-5, "weight_decay": 5e-4, "steps": 96_100},
         "laptop": _LAPTOP
-        | {"image_size": 160, "head_width": 48, "tower_depth": 2, "steps": 600, "batch_size": 4}
+        | {"image_size": 160, "head_width": 48, "tower_depth": 2, "steps": 800, "batch_size": 4}
         | {"supports": 1, "test_supports": 1, "support_reach": 4, "joint_supports": False}
         | {"train_empty": True, "val_frames": 60},
         "smoke": _SMOKE
@@ -65,7 +66,7 @@ TASK_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         "released": _PHASES | {"front": "timm/resnet50.a1_in1k", "drop_path": 0.3, "skip_first": 9},
         "laptop": _LAPTOP
         | {"image_size": 128, "sample_fps": None, "clip_frames": 6, "stride": 4, "lstm_width": 128}
-        | {"steps": 300, "batch_size": 4},
+        | {"pool": "max", "steps": 300, "batch_size": 4},
         "smoke": _SMOKE | {"sample_fps": None, "clip_frames": 4, "stride": 4, "lstm_width": 32},
     },
 }
