@@ -7,6 +7,7 @@ __all__ = ['Plot', 'picture_grid', 'heat_overlay']
 
 # %% ../../nbs/0_core/04_plotting.ipynb #95aee4b8
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,7 +32,8 @@ class Plot(Figure):
 
     def save(self, path: PathLike) -> None:
         "Write the figure atomically, in the format that the suffix names."
-        with atomic(path) as partial:
+        with atomic(path) as partial, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
             self.savefig(partial, dpi=130)
 
 

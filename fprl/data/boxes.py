@@ -67,7 +67,7 @@ class BoxCollector:
             raise FprlError(f"{said} is empty or inside out. Give two corners, not a width and a height.")
         if x1 >= width or y1 >= height or x2 <= 0 or y2 <= 0:
             raise FprlError(f"{said} lies wholly outside its {width}×{height} frame. Correct or remove it.")
-        if max(x2, y2) <= 1:
+        if max(x2, y2) < 2:
             raise FprlError(f"{said} seems to be in shares of the picture. Give pixels.")
         clamped = [max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)]
         if clamped != [x1, y1, x2, y2]:

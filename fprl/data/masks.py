@@ -90,25 +90,32 @@ class _Survey(NamedTuple):
     size: tuple[int, ...]
     codes: list[int]
     soft: bool  # black and white, with thin or faint shades between
+    shaded: bool  # has a solid region that is neither black nor white
     checksum: int
 
 
 def _survey(path: Path, palette_indices: bool) -> _Survey:
     codes = read_codes(path, palette_indices)
     present = np.flatnonzero(np.bincount(codes.ravel())) if 0 <= codes.min() <= codes.max() < 256 else np.unique(codes)
-    soft = False
-    if path.suffix.lower() in (".jpg", ".jpeg") or (len(present) > 2 and present[-1] < 256):
+    middling, shaded = bool(((present >= 32) & (present < 224)).any()), bool(present[-1] > 255)
+    if middling and not shaded:
         solid = codes[ndimage.minimum_filter(codes, 3) == ndimage.maximum_filter(codes, 3)]
-        middling = ((present >= 32) & (present < 224)).any() or path.suffix.lower() in (".jpg", ".jpeg")
-        soft = bool(middling and ((solid < 32) | (solid >= 224) & (solid < 256)).all())
-    return _Survey(codes.shape, present.tolist(), soft, zlib.crc32(np.ascontiguousarray(codes).data))
+        shaded = bool(((solid >= 32) & (solid < 224)).any())
+    lossy = path.suffix.lower() in (".jpg", ".jpeg")
+    if lossy and shaded:
+        raise FprlError(f"{path} is a JPEG with greys or colours, which blur into other classes. Save masks as PNG.")
+    soft = not shaded and (lossy or (middling and len(present) > 2))
+    return _Survey(codes.shape, present.tolist(), soft, shaded, zlib.crc32(np.ascontiguousarray(codes).data))
 
 
 def read_classes(path: Path) -> Coding:
     "The coding that a `classes.csv` spells out."
     names, table = ClassNames(), {0: 0}
-    names.number("background")
-    for row in read_table(path, ["value", "label"]):
+    rows = list(read_table(path, ["value", "label"]))
+    labels = {row.cells["value"]: row.text("label") for row in rows if row.text("label").casefold() != "ignore"}
+    named = [label for label in labels.values() if label.casefold().strip("_") == "background"]
+    names.number(named[0] if named else labels.get("0") or labels.get("#000000") or "background")
+    for row in rows:
         colour = re.fullmatch(r"#([0-9a-fA-F]{6})", row.cells["value"])
         code = int(_pack(np.frombuffer(bytes.fromhex(colour[1]), np.uint8))) if colour else row.whole("value")
         table[code] = IGNORE if row.text("label").casefold() == "ignore" else names.number(row.text("label"))
@@ -121,8 +128,12 @@ def _guess_coding(surveys: Sequence[_Survey], name: str) -> Coding:
     remedy = "Add masks/classes.csv, with the columns value and label, and save masks as PNG."
     hard = [set(survey.codes) - {0} for survey in surveys if not survey.soft]
     codes = sorted(set().union(*hard))
-    if len(hard) < len(surveys):  # a speck may be all edge, so stray values in a few masks do not count
-        if any(max(values) < 32 or max(values) > 255 for values in hard if values):
+    shaded = any(survey.shaded for survey in surveys)
+    if shaded and all(set(survey.codes) <= {0, 255, *codes} for survey in surveys):  # a thin part of a known class
+        hard = [set(survey.codes) - {0} for survey in surveys]
+        codes = sorted(set().union(*hard))
+    if len(hard) < len(surveys):
+        if shaded or any(max(values) < 32 for values in hard if values):
             raise FprlError(
                 f"Some masks are black and white, and others hold {first_few(map(_spell, codes))}. {remedy}"
             )
@@ -152,7 +163,10 @@ def attach_masks(
     good = {path: found for path, found in surveys.items() if isinstance(found, _Survey)}
     if coding and coding.table and len(coding.classes) == 2 and any(found.soft for found in good.values()):
         coding = Coding(coding.classes) if coding.table == {0: 0, 255: 1} else coding
-    coding = coding or _guess_coding(list(good.values()), name)
+    if coding is None:
+        coding = _guess_coding(list(good.values()), name)
+        if len(coding.classes) > 2:
+            findings.note("Each value in the masks is a class. To name or merge them, add masks/classes.csv.")
     for item in items:
         masks = {}
         for frame, path in zip(item.frames.tolist(), item.targets, strict=True):

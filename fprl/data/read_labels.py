@@ -72,7 +72,8 @@ def read_labels(
     "The labels for `task` under `data`. Mistakes in single labels go into `findings`, and others are raised."
     root = Path(data).expanduser()
     if not root.is_dir():
-        raise FprlError(f"The data folder {data} does not exist. Give a folder with videos and {_NEEDS[task]}.")
+        cause = "is a file" if root.exists() else "does not exist"
+        raise FprlError(f"The data folder {data} {cause}. Give a folder with videos and {_NEEDS[task]}.")
     try:
         labelled = None if task == "detect" and boxes_from == "masks" else _read(root, task, findings)
         if task == "detect" and not labelled and boxes_from != "boxes" and (masks := _read(root, "segment", findings)):

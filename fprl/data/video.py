@@ -11,6 +11,7 @@ import operator
 import os
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -162,14 +163,36 @@ class FrameFolder(Video):
     @cached_property
     def numbers(self) -> ndarray:
         "The last number in the names that rises from frame to frame. If there is none, the indices."
-        for column in zip(*(numbers_in(name)[::-1] for name in self.names), strict=False):
-            if max(column) < 2**62 and (np.diff(column) > 0).all():
-                return np.array(column)
-        return np.arange(len(self))
+        return np.arange(len(self)) if self._rising is None else self._rising
+
+    @cached_property
+    def _rising(self) -> ndarray | None:
+        columns = zip(*(numbers_in(name)[::-1] for name in self.names), strict=False)
+        return next((np.array(c) for c in columns if max(c) < 2**62 and (np.diff(c) > 0).all()), None)
+
+    @cached_property
+    def misfit(self) -> str | None:
+        "If the names have numbers that cannot serve as frame numbers, a file that is to blame."
+        found = [numbers_in(name) for name in self.names]
+        if self._rising is not None or not any(found):
+            return None
+        usual = Counter(map(len, found)).most_common(1)[0][0]
+        odd = [i for i, numbers in enumerate(found) if len(numbers) != usual]
+        odd += [i for i in range(1, len(found)) if found[i] <= found[i - 1]]
+        return self.names[odd[0] if odd else 0]
+
+    @cached_property
+    def times(self) -> ndarray:
+        "Frames that are numbered from 1, as FFmpeg writes them, start at time 0 too."
+        return (self.numbers - (self.numbers[0] == 1)) / self.fps
 
     @cached_property
     def index_by_stem(self) -> dict[str, int]:
         return {Path(name).stem: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def index_by_numbers(self) -> dict[tuple[int, ...], int]:
+        return {tuple(numbers_in(name)): index for index, name in enumerate(self.names)}
 
     def own_size(self, index: int) -> tuple[int, int]:
         with suppress(OSError), Image.open(self.path / self.names[index]) as header:

@@ -9,6 +9,7 @@ __all__ = ['ARCHITECTURES', 'WEIGHTS_FORMAT', 'ENCODER_FILE', 'HUB_NAMES', 'buil
 # %% ../../nbs/3_encoders/36_weights.ipynb #2db2c29f
 import hashlib
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -158,4 +159,6 @@ def names_architecture(source: PathLike) -> bool:
 
 def load_encoder(source: PathLike) -> Encoder:
     "An encoder in evaluation mode, on the CPU, from a run folder, a file, a hub name or an architecture's name."
+    if not isinstance(source, str | os.PathLike):
+        raise FprlError(f"Weights are a path or a name, not a {type(source).__name__}. `save_encoder` makes a file.")
     return (build_encoder(str(source)) if names_architecture(source) else _load_file(find_weights(source))).eval()

@@ -25,7 +25,7 @@ from ..data.video import Video
 from ..encoders.contract import Encoder
 from .drawing import plot_confusion, plot_timelines
 from .metrics import Scores, by_class, class_scores, classification_scores, confusion
-from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, pooled
+from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, finite, pooled
 
 # %% ../../nbs/7_tasks/72_classify.ipynb #d3efb66c
 class ClassifySettings(TaskSettings):
@@ -100,7 +100,7 @@ class Classify(Task):
         s = self.settings
         for start, indices in covering_clips(len(video), self._window(video), s.clip_frames):
             clip = plain_view(video.frames(indices, s.short_side), s.image_size, keep_shape=True)
-            yield start, model.logits(clip[None]).softmax(-1)[0].cpu().numpy()
+            yield start, finite(model.logits(clip[None])).softmax(-1)[0].cpu().numpy()
 
     def compare(self, item: Labelled, predictions: Predictions) -> Verdict:
         return Verdict(int(item.targets[0]), *map(np.array, zip(*predictions, strict=True)))

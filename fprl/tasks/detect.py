@@ -29,7 +29,7 @@ from .fcos import FCOSHead, Level, Pyramid, fcos_losses, flatten, level_count
 from .mask_decoder import as_map
 from .metrics import Scores, by_class
 from .stft import Refiner, detections, refinement_losses
-from .task import Baseline, Predictions, Task, TaskModel, TaskSettings, batched, examples, spread
+from .task import Baseline, Predictions, Task, TaskModel, TaskSettings, batched, examples, finite, spread
 
 # %% ../../nbs/7_tasks/74b_detect.ipynb #49737149
 class DetectSettings(TaskSettings):
@@ -93,7 +93,9 @@ class Detector(TaskModel):
     def detect(self, frames: list[list[Level]]) -> Tensor:
         "Detections (n, 6), from stage one's results for a target and its supports."
         logits, corrections = self.second(_along_time(*frames))
-        return detections(_each(frames[0], lambda x: x[0, 0]), logits[0], corrections[0], self.settings.image_size)
+        return detections(
+            _each(frames[0], lambda x: x[0, 0]), finite(logits[0]), corrections[0], self.settings.image_size
+        )
 
 # %% ../../nbs/7_tasks/74b_detect.ipynb #b4622928
 class Detect(Task):

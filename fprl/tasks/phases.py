@@ -30,7 +30,7 @@ from ..data.video import Video
 from ..encoders.contract import Encoder
 from .drawing import plot_confusion, plot_timelines
 from .metrics import Scores, by_class, class_scores, confusion, phase_scores
-from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, batched, pooled
+from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, batched, finite, pooled
 
 # %% ../../nbs/7_tasks/75_phases.ipynb #2ea7ba5b
 class PhaseSettings(TaskSettings):
@@ -148,7 +148,7 @@ class Phases(Task):
             pictures = [plain_view(picture, s.image_size, s.zoom_min) for _, picture in new]
             window.extend([pictures[0]] * (s.clip_frames - len(window)))
             window.extend(pictures + [pictures[-1]] * (s.stride - len(new)))
-            probabilities = model.logits(torch.stack(list(window))[None])[0].softmax(-1).cpu().numpy()
+            probabilities = finite(model.logits(torch.stack(list(window))[None]))[0].softmax(-1).cpu().numpy()
             yield from zip((index for index, _ in new), probabilities, strict=False)
 
     def compare(self, item: Labelled, predictions: Predictions) -> Timeline:

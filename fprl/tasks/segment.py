@@ -27,7 +27,7 @@ from ..encoders.contract import Encoder
 from .drawing import OUTCOMES, draw_mask_outcomes
 from .mask_decoder import MaskDecoder, mask_losses, skip_blocks
 from .metrics import Scores, by_class, class_scores, confusion, overlap
-from .task import Baseline, Predictions, Task, TaskModel, TaskSettings, examples, spread
+from .task import Baseline, Predictions, Task, TaskModel, TaskSettings, examples, finite, spread
 
 # %% ../../nbs/7_tasks/73a_segment.ipynb #7e60befa
 class SegmentSettings(TaskSettings):
@@ -137,7 +137,7 @@ class Segment(Task):
         for _, clip in groupby(pictures, lambda pair: clip_of[pair[0]]):
             indices, pixels = map(np.array, zip(*clip, strict=True))
             logits = model.logits(plain_view(pixels, s.image_size)[None], torch.from_numpy(wanted[indices])[None])
-            yield from zip(indices[wanted[indices]].tolist(), logits, strict=True)
+            yield from zip(indices[wanted[indices]].tolist(), finite(logits), strict=True)
 
     def compare(self, item: Labelled, predictions: Predictions) -> Overlaps:
         counts, shares, side = [], [], self.settings.score_size

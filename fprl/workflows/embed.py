@@ -8,6 +8,7 @@ __all__ = ['EmbedSettings', 'clip_features', 'embed']
 # %% ../../nbs/8_workflows/86_embed.ipynb #3ad12cad
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,9 @@ from ..data.video import Video
 from ..encoders.contract import Encoder
 from ..encoders.weights import load_encoder, names_architecture
 from ..tasks.task import batched
-from ..training.loop import start_accelerator
+from ..training.loop import pick_device
 from ..training.progress import following
 from ..training.run import Run
-from ..training.settings import TrainSettings
 from .predict import SourceSettings, open_sources
 
 # %% ../../nbs/8_workflows/86_embed.ipynb #9f04fcc2
@@ -63,13 +63,22 @@ def _write_npz(path: Path, columns: dict[str, ndarray], features: Iterator[ndarr
                 npy.write_array(file, values, allow_pickle=False)
 
 
+def _holds_features(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(64)
+        return not start or start.startswith(b"video,frame,time,f0") or b"features.npy" in start
+    return False
+
+
 def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: Any) -> Path:
     "Write the features of a video, or of every video under `source`, to the file `out`."
     s, out = EmbedSettings.parse(settings), Path(out).expanduser()
     if out.suffix.lower() not in (".npz", ".csv") or out.is_dir():
         raise FprlError(f"Cannot write features to {out}. Give a file name that ends in .npz or .csv.")
+    if out.exists() and not _holds_features(out):
+        raise FprlError(f"{out} exists, and does not hold features. Choose another name.")
     videos, run = open_sources(source, s.fps), Run(weights)
-    encoder = load_encoder(weights).to(start_accelerator(TrainSettings(device=s.device)).device)
+    encoder = load_encoder(weights).to(pick_device(s.device))
     if names_architecture(weights):
         warn(f"{weights} has random weights. For trained ones, give a run folder, a file or a hub name.")
     size = s.image_size or (run.config["settings"]["image_size"] if run.log_file.exists() else 224)

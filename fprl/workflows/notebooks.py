@@ -6,10 +6,14 @@
 __all__ = ['Parameters', 'experiment', 'default_output', 'default_phantom', 'run_notebook', 'demo']
 
 # %% ../../nbs/8_workflows/88_notebooks.ipynb #f8bd54d9
+import asyncio
 import logging
 import sys
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +59,30 @@ def default_phantom(run: Path, preset: str, videos: int) -> Path:
     return make_phantom(run.with_name(f"{run.name}-phantom"), **size)
 
 
+def _interruptibly(execute: Callable[..., Any]) -> None:
+    "Pass Ctrl-C on to the kernel, which can then save. On the main thread, papermill would shut it down instead."
+    from jupyter_client import AsyncKernelManager
+
+    kernels = []
+
+    class Remembered(AsyncKernelManager):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            kernels.append(self)
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(execute, kernel_manager_class=Remembered)
+        while not running.done():
+            try:
+                wait([running], timeout=1)
+            except KeyboardInterrupt:
+                while not (running.done() or (kernels and kernels[0].has_kernel)):
+                    time.sleep(0.1)
+                if not running.done():
+                    asyncio.run(kernels[0].interrupt_kernel())
+        running.result()
+
+
 def run_notebook(name: str, executed: PathLike, **parameters: Any) -> None:
     "Run an experiment with papermill, showing what it prints, and keep the executed notebook."
     import papermill
@@ -69,10 +97,12 @@ def run_notebook(name: str, executed: PathLike, **parameters: Any) -> None:
         with tempfile.TemporaryDirectory() as private:  # the kernel talks through socket files here, and opens no port
             kernel = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{private}/kernel"}
             options = {"stdout_file": sys.stdout, "stderr_file": sys.stderr, "config": Config(KernelManager=kernel)}
-            papermill.execute_notebook(experiment(name), Path(executed), parameters, progress_bar=False, **options)
+            options |= {"progress_bar": False}
+            _interruptibly(partial(papermill.execute_notebook, experiment(name), Path(executed), parameters, **options))
     except papermill.PapermillExecutionError as error:
-        if error.ename == FprlError.__name__:
-            raise FprlError(error.evalue) from None
+        for kind in (FprlError, KeyboardInterrupt):
+            if error.ename == kind.__name__:
+                raise kind(error.evalue) from None
         raise
 
 

@@ -19,6 +19,7 @@ from ..core.files import PathLike, atomic, read_json, write_json
 from ..core.settings import Settings, setting
 from ..data.boxes import CORNERS
 from ..data.labelled import Catalogue, Findings
+from ..data.layout import child, read_videos
 from ..data.tables import table_writer
 from ..data.video import Video
 from ..data.video_writer import write_video
@@ -26,13 +27,14 @@ from ..encoders.weights import fingerprint
 from ..tasks.drawing import class_colour, draw_boxes, draw_mask, plot_timelines
 from ..tasks.model_file import load_model
 from ..tasks.task import Predictions
-from ..training.loop import start_accelerator
+from ..training.loop import pick_device
 from ..training.progress import following
-from ..training.settings import TrainSettings
 
 # %% ../../nbs/8_workflows/85_predict.ipynb #b70bad6a
 class SourceSettings(Settings):
-    fps: float | None = setting(None, "The frame rate of folders of frames. If unset, times assume 25", gt=0)
+    fps: float | None = setting(
+        None, "The frame rate of folders of frames. If unset, from videos.csv, or 25 is assumed", gt=0
+    )
     device: Literal["auto", "cpu", "gpu"] = setting("auto", "auto is a CUDA GPU if there is one; gpu includes Apple's")
 
 
@@ -46,7 +48,11 @@ class PredictSettings(SourceSettings):
 def open_sources(source: PathLike, fps: float | None) -> dict[str, Video]:
     "The readable videos in `source`: a file, a folder of frames, or a folder of either."
     catalogue, findings, videos = Catalogue(Path(source)), Findings(limit=None), {}
-    catalogue.rates = dict.fromkeys(catalogue.paths, fps) if fps else {}
+    if fps:
+        catalogue.rates = dict.fromkeys(catalogue.paths, fps)
+    elif (root := Path(source).expanduser()).is_dir() and (table := child(root, "videos.csv")):
+        with (irrelevant := Findings(limit=None)).collecting():  # only its frame rates matter here
+            read_videos(table, catalogue, irrelevant, {})
     for name in catalogue.paths:
         with findings.collecting():
             videos[name] = catalogue[name]
@@ -55,7 +61,7 @@ def open_sources(source: PathLike, fps: float | None) -> dict[str, Video]:
     if findings.problems:
         warn(f"Skipping {len(findings.problems)} of {len(catalogue.paths)} videos: {first_few(findings.problems)}")
     if not all(video.rate_known for video in videos.values()):
-        warn("A folder of frames has no clock, so the times assume 25 frames a second. Set fps to change that.")
+        warn("A folder of frames has no clock, so every frame is taken, and times assume 25 a second. Set fps.")
     return videos
 
 # %% ../../nbs/8_workflows/85_predict.ipynb #966321f1
@@ -123,12 +129,12 @@ _COLUMNS = {"segment": ["pixels", "share"], "detect": [*CORNERS, "confidence"]}
 
 
 def _claim(out: Path, about: dict[str, Any]) -> None:
-    "Refuse a folder that holds anything but this same prediction. It might be the labels."
+    "Refuse a folder that holds anything but an unfinished try at this same prediction. It might be labels."
     marker = out / "prediction.json"
     if out.is_file():
         raise FprlError(f"{out} is a file. The output must be a folder.")
     used = out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir())
-    if used and not (marker.exists() and all(read_json(marker).get(key) == about[key] for key in ("model", "inputs"))):
+    if used and not (marker.exists() and read_json(marker) == about):
         raise FprlError(f"{out} already holds other files. Choose a new or empty folder for the predictions.")
     write_json(marker, about)
 
@@ -144,7 +150,7 @@ def predict(run: PathLike, source: PathLike, out: PathLike, **settings: Any) -> 
     about: dict[str, Any] = {"format": PREDICTION_FORMAT, "task": task.name, "classes": task.classes}
     about |= {"model": fingerprint(model.state_dict()), "threshold": getattr(task, "threshold", None), "videos": {}}
     about |= {"inputs": fingerprint({name: [len(video), video.size] for name, video in videos.items()})}
-    model.to(start_accelerator(TrainSettings(device=s.device)).device)
+    model.to(pick_device(s.device))
     _claim(out, about)
 
     columns = _COLUMNS.get(task.name, [f"p_{label}" for label in task.classes])
