@@ -3,6 +3,7 @@
 d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_url': '', 'lib_path': 'fprl'},
   'syms': { 'fprl.core.errors': { 'fprl.core.errors.FprlError': ('0_core/errors.html#fprlerror', 'fprl/core/errors.py'),
                                   'fprl.core.errors.FprlWarning': ('0_core/errors.html#fprlwarning', 'fprl/core/errors.py'),
+                                  'fprl.core.errors.counted': ('0_core/errors.html#counted', 'fprl/core/errors.py'),
                                   'fprl.core.errors.did_you_mean': ('0_core/errors.html#did_you_mean', 'fprl/core/errors.py'),
                                   'fprl.core.errors.first_few': ('0_core/errors.html#first_few', 'fprl/core/errors.py'),
                                   'fprl.core.errors.plain_warnings': ('0_core/errors.html#plain_warnings', 'fprl/core/errors.py'),

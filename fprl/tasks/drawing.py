@@ -59,15 +59,17 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
 
 
 def draw_boxes(frame: ndarray, corners: ndarray, colours: Any, captions: Sequence[str] = ()) -> ndarray:
-    "A frame with boxes (n, 4), each in its own colour and with a caption if given."
+    "A frame with boxes (n, 4), each in its own colour and with a caption if given. The first lies on top."
     image = Image.fromarray(frame)
     pen, font = ImageDraw.Draw(image), _font(max(10, len(frame) // 28))
-    for i, (x1, y1, x2, y2) in enumerate(corners.tolist()):
+    for i, (x1, y1, x2, y2) in reversed(list(enumerate(corners.tolist()))):
         colour = tuple(map(int, colours[i]))
         pen.rectangle((x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)), outline=colour, width=max(2, len(frame) // 160))
         if captions:
             corner = max(0, min(x1, image.width - font.getlength(captions[i]))), max(0, y1 - font.size - 3)
-            pen.text(corner, captions[i], colour, font, stroke_width=1, stroke_fill="black")
+            left, top, right, bottom = pen.textbbox(corner, captions[i], font)
+            pen.rectangle((left - 2, top - 2, right + 2, bottom + 1), fill=colour)
+            pen.text(corner, captions[i], "black", font)
     return np.asarray(image)
 
 # %% ../../nbs/7_tasks/71_drawing.ipynb #7dfb0900

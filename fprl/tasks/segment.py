@@ -189,7 +189,7 @@ class Segment(Task):
     def caveats(self, records: list[Overlaps], baselines: Any) -> list[str]:
         if empty := sum(not record.counts[:, 1:].any() for record in records):
             return [
-                f"{empty} test videos have only empty masks. Each has a Dice of 1, or of 0 if one pixel is predicted."
+                f"Test videos with only empty masks: {empty}. Each has a Dice of 1, or of 0 if anything is predicted."
             ]
         return []
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from ..core.errors import FprlError, warn
+from ..core.errors import FprlError, counted, warn
 from ..core.files import PathLike, write_json
 from ..data.corpus import hold_frames
 from ..data.labelled import Findings, Labelled
@@ -91,7 +91,7 @@ def finetune(
         run.require_same("inputs", inputs | {"processes": accelerator.num_processes})
 
         counts = ", ".join(f"{len(names)} {split}" for split, names in splits.names.items())
-        say(f"Data     {counts} videos in {labelled.layout}, with {len(labelled.classes)} classes")
+        say(f"Data     {counts} videos in {labelled.layout}, with {counted(len(labelled.classes), 'class')}")
         for note in findings.notes:
             say(f"Note     {note}")
         start = f"{weights or s.encoder}{' from scratch' if scratch else ''}"

@@ -10,6 +10,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.errors import counted
 from ..core.plotting import Plot
 from ..data.splits import Splits, by_patient
 from ..tasks.metrics import bootstrap
@@ -74,7 +75,7 @@ def assess(kept: Finetuned, splits: Splits, caveats: list[str]) -> tuple[dict[st
     }
     figures = task.figures(kept.model, test, records)
     for figure in figures.values() if splits.leaked else ():
-        figure.supxlabel("The split leaks: most test videos were also trained on", color="red", fontsize=9)
+        figure.supxlabel("The split leaks: test videos were also trained on", color="red", fontsize=9)
     return without_nan(result), figures
 
 
@@ -89,6 +90,6 @@ def format_result(result: Mapping[str, Any]) -> str:
         interval = " to ".join(map(number, result["intervals"].get(name, [None])))
         rows.append([name, number(value), interval, *(number(scores[name]) for scores in result["baselines"].values())])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [f"Test     {len(result['splits']['test'])} videos, with the model of step {result['step']}"]
+    lines = [f"Test     {counted(len(result['splits']['test']), 'video')}, with the model of step {result['step']}"]
     lines += [" " * 9 + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join(lines + [f"Caveat   {caveat}" for caveat in result["caveats"]])
