@@ -15,6 +15,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'fprl.core.parallel': {'fprl.core.parallel.in_parallel': ('0_core/parallel.html#in_parallel', 'fprl/core/parallel.py')},
             'fprl.core.plotting': { 'fprl.core.plotting.Plot': ('0_core/plotting.html#plot', 'fprl/core/plotting.py'),
                                     'fprl.core.plotting.Plot.__init__': ('0_core/plotting.html#plot.__init__', 'fprl/core/plotting.py'),
+                                    'fprl.core.plotting.Plot._ipython_display_': ( '0_core/plotting.html#plot._ipython_display_',
+                                                                                   'fprl/core/plotting.py'),
                                     'fprl.core.plotting.Plot._repr_mimebundle_': ( '0_core/plotting.html#plot._repr_mimebundle_',
                                                                                    'fprl/core/plotting.py'),
                                     'fprl.core.plotting.Plot.save': ('0_core/plotting.html#plot.save', 'fprl/core/plotting.py'),

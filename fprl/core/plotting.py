@@ -24,6 +24,12 @@ class Plot(Figure):
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height), dpi=90, layout="constrained")
 
+    def _ipython_display_(self) -> None:
+        "Show our one image. Left alone, IPython would add a large PNG of its own."
+        from IPython.display import display
+
+        display(self._repr_mimebundle_(), raw=True)
+
     def _repr_mimebundle_(self, **_: Any) -> dict[str, bytes]:
         kind = "jpeg" if any(axes.images for axes in self.axes) else "png"
         buffer = io.BytesIO()

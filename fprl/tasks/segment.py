@@ -117,7 +117,7 @@ class Segment(Task):
         frames = video.frames(indices.clip(max=len(video) - 1), s.short_side)  # a batch pads short videos
         labelled, masks = np.isin(indices, item.frames), np.zeros(frames.shape[:3], np.uint8)
         for i in np.flatnonzero(labelled):
-            masks[i] = _resized(item.target(indices[i]).read(), masks.shape[1], masks.shape[2])
+            masks[i] = _resized(item.target(indices[i]).read(), frames.shape[1], frames.shape[2])
         parts = np.split(np.arange(len(frames)), len(frames) if s.augment_per_frame else 1)
         views = [random_view(frames[part], s, rng, masks[part]) for part in parts]
         return {

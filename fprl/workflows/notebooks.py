@@ -63,7 +63,7 @@ def _interruptibly(execute: Callable[..., Any]) -> None:
     "Pass Ctrl-C on to the kernel, which can then save. On the main thread, papermill would shut it down instead."
     from jupyter_client import AsyncKernelManager
 
-    kernels = []
+    kernels: list[Any] = []
 
     class Remembered(AsyncKernelManager):
         def __init__(self, **options: Any) -> None:
