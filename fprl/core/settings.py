@@ -53,9 +53,7 @@ class Settings(BaseModel):
             return str(problem["ctx"]["error"])
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            hint = (
-                did_you_mean(name, cls.model_fields) or f" The settings are: {', '.join(cls.model_fields)}."
-            )
+            hint = did_you_mean(name, cls.model_fields) or f" The settings are: {', '.join(cls.model_fields)}."
             return f"Unknown setting '{name}'.{hint}"
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         return f"Setting {name}={problem['input']!r} is not allowed: {cause}."

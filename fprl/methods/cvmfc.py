@@ -8,7 +8,6 @@ __all__ = ['BlockStyle', 'CompletionBlock', 'CVMFC']
 # %% ../../nbs/4_methods/43_cvmfc.ipynb #c8a5fb71
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 
 # %% ../../nbs/4_methods/43_cvmfc.ipynb #7deeca00

@@ -8,7 +8,6 @@ __all__ = ['Masking', 'Selection', 'standardise', 'Scorer', 'Saliency', 'TPAM', 
 # %% ../../nbs/4_methods/42_tpam.ipynb #4a121e28
 from typing import Literal, NamedTuple
 
-import torch
 import torch.nn.functional as F
 from einops import rearrange
 from timm.models.vision_transformer import Block

@@ -16,7 +16,7 @@ from torch.utils.checkpoint import checkpoint
 
 # %% ../../nbs/1_ssm/10_scan.ipynb #5b439bb4
 def recurrence(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
-    "Walk from state `h` (b, d, n). `u`, `delta`: (b, l, d); `A`: (d, n); `B`, `C`: (b, l, n). Returns y and the last state."
+    "Walk from state `h` (b, d, n). `u`, `delta`: (b, l, d); `A`: (d, n); `B`, `C`: (b, l, n). Gives y and the new h."
     ys = []
     for u_t, delta_t, B_t, C_t in zip(u.unbind(1), delta.unbind(1), B.unbind(1), C.unbind(1), strict=True):
         h = torch.exp(delta_t[..., None] * A) * h + (delta_t * u_t)[..., None] * B_t[:, None]

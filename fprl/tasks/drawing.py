@@ -18,7 +18,7 @@ from numpy import ndarray
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from ..core.plotting import Plot, picture_grid
+from ..core.plotting import Plot
 
 # %% ../../nbs/7_tasks/71_drawing.ipynb #fe8c4c41
 HIT, FALSE_ALARM, MISS = (0, 220, 0), (255, 0, 0), (255, 230, 0)

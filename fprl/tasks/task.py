@@ -13,7 +13,6 @@ from itertools import islice
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import torch
 from numpy import ndarray
 from torch import Tensor, nn
 
