@@ -29,10 +29,20 @@ from .fcos import FCOSHead, Level, Pyramid, fcos_losses, flatten, level_count
 from .mask_decoder import as_map
 from .metrics import Scores, by_class
 from .stft import Refiner, detections, refinement_losses
-from .task import Baseline, Predictions, Task, TaskModel, TaskSettings, batched, examples, finite, spread
+from fprl.tasks.task import (
+    Baseline,
+    FrameSettings,
+    FrameTask,
+    Predictions,
+    TaskModel,
+    batched,
+    examples,
+    finite,
+    spread,
+)
 
 # %% ../../nbs/7_tasks/74b_detect.ipynb #49737149
-class DetectSettings(TaskSettings):
+class DetectSettings(FrameSettings):
     boxes_from: BoxSource = setting("auto", "boxes, masks, or auto: boxes if there are any")
     unlisted: Unlisted = setting("skip", "Frames that the labels do not mention: skip, or count as empty")
     train_empty: bool = setting(False, "Train on frames without a box too")
@@ -47,7 +57,6 @@ class DetectSettings(TaskSettings):
     threshold: float | None = setting(
         None, "Confidence at which a box counts. If unset, picked on validation", ge=0, le=1
     )
-    val_frames: int | None = setting(None, "If set, validate on at most this many frames of each video", ge=1)
 
 
 def _each(levels: list[Level], function: Any) -> list[Level]:
@@ -98,7 +107,7 @@ class Detector(TaskModel):
         )
 
 # %% ../../nbs/7_tasks/74b_detect.ipynb #b4622928
-class Detect(Task):
+class Detect(FrameTask):
     name, settings_type, headline, criterion = "detect", DetectSettings, "f1", "ap50"
 
     def build(self, encoder: Encoder, fresh: bool = True) -> Detector:
@@ -112,9 +121,6 @@ class Detect(Task):
         if not any(len(boxes) for item in train for boxes in item.targets):
             raise FprlError("No training video has a box. Move a video with boxes to train in videos.csv.")
         return self
-
-    def arranged(self, item: Labelled, split: str) -> Labelled:
-        return item.subset(spread(len(item.frames), self.settings.val_frames)) if split == "val" else item
 
     def needed(self, item: Labelled) -> ndarray:
         return item.near(self.settings.support_reach)

@@ -27,10 +27,19 @@ from ..encoders.contract import Encoder
 from .drawing import OUTCOMES, draw_mask_outcomes
 from .mask_decoder import MaskDecoder, mask_losses, skip_blocks
 from .metrics import Scores, by_class, class_scores, confusion, overlap
-from .task import Baseline, Predictions, Task, TaskModel, TaskSettings, examples, finite, spread
+from fprl.tasks.task import (
+    Baseline,
+    FrameSettings,
+    FrameTask,
+    Predictions,
+    TaskModel,
+    examples,
+    finite,
+    spread,
+)
 
 # %% ../../nbs/7_tasks/73a_segment.ipynb #7e60befa
-class SegmentSettings(TaskSettings):
+class SegmentSettings(FrameSettings):
     clip_frames: int = setting(25, "Consecutive frames that the encoder sees together", ge=1, le=256)
     decoder_width: int = setting(512, "Channels at the decoder's first stage", ge=32, le=4096, multiple_of=8)
     skip_width: int | None = setting(None, "If set, skips are narrowed to this many channels", ge=1, le=4096)
@@ -40,7 +49,6 @@ class SegmentSettings(TaskSettings):
     threshold: float | None = setting(
         None, "A frame's mask is dropped if it covers less than this share. If unset, picked on validation", ge=0, le=1
     )
-    val_frames: int | None = setting(None, "If set, validate on at most this many frames of each video", ge=1)
 
 
 class Segmenter(TaskModel):
@@ -85,7 +93,7 @@ class Overlaps(NamedTuple):
         return np.where(self.shares[:, None, None] < threshold, emptied, self.counts)
 
 
-class Segment(Task):
+class Segment(FrameTask):
     name, settings_type, headline, criterion = "segment", SegmentSettings, "dice", "dice_pooled"
 
     def build(self, encoder: Encoder, fresh: bool = True) -> Segmenter:
@@ -99,9 +107,6 @@ class Segment(Task):
         "The final mask for a prediction."
         mask = to_mask(logits, size)
         return mask if (mask > 0).mean() >= self.threshold else 0 * mask
-
-    def arranged(self, item: Labelled, split: str) -> Labelled:
-        return item.subset(spread(len(item.frames), self.settings.val_frames)) if split == "val" else item
 
     def needed(self, item: Labelled) -> ndarray:
         return item.near(self.settings.clip_frames - 1)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Pool', 'Predictions', 'Baseline', 'TaskSettings', 'TaskModel', 'pooled', 'Task', 'TaskSamples', 'finite', 'batched',
-           'spread', 'examples']
+           'spread', 'examples', 'FrameSettings', 'FrameTask']
 
 # %% ../../nbs/7_tasks/71a_task.ipynb #47f4cfe2
 from abc import ABC, abstractmethod
@@ -195,3 +195,14 @@ def examples(items: list[Labelled], shows: Callable[[Any], Any], count: int = 6)
     ]
     frames = [frame for frame in frames if frame[2]] or frames
     return [frames[i][:2] for i in spread(len(frames), count)]
+
+# %% ../../nbs/7_tasks/71a_task.ipynb #eb5c6333
+class FrameSettings(TaskSettings):
+    val_frames: int | None = setting(None, "If set, validate on at most this many frames of each video", ge=1)
+
+
+class FrameTask(Task):
+    "A task whose labelled frames are scored each by itself."
+
+    def arranged(self, item: Labelled, split: str) -> Labelled:
+        return item.subset(spread(len(item.frames), self.settings.val_frames)) if split == "val" else item
