@@ -4,6 +4,7 @@
 """
 
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -12,7 +13,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +27,11 @@ SMALL = {
     "finetune": {"preset": "smoke", "steps": 4, "out": "run"},
     "benchmark": {"quick": True},
 }
+# Importing these takes longer than most notebooks' tests. A server does it once, and each notebook is forked from it.
+PRELOADED = ["accelerate", "matplotlib.figure", "nbdev.test", "numba", "sklearn.metrics", "timm", "torchvision"]
+PROCESSES = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+PROCESSES.set_forkserver_preload(PRELOADED)
+TIMEOUT = 900
 
 
 class Failure(Exception):
@@ -34,7 +41,7 @@ class Failure(Exception):
 def run(tool: str, *arguments: object, cwd: Path = ROOT) -> None:
     command = [str(BIN / tool), *map(str, arguments)]
     try:
-        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=900)
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=TIMEOUT)
     except subprocess.TimeoutExpired as error:
         raise Failure(str(error)) from None
     if done.returncode:
@@ -74,12 +81,29 @@ def check_layers() -> None:
         run("lint-imports", "--config", contract, "--no-cache")
 
 
+def execute(notebook: Path, output: Path) -> bool:
+    """Run a notebook's cells in this process, and say whether all passed."""
+    from nbdev.test import test_nb
+
+    multiprocessing.set_start_method(None, force=True)  # loader workers start as they do for a user
+    tempfile.tempdir = str(output.parent)  # a forked process does not tidy up when it exits
+    with output.open("w") as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+    return test_nb(notebook, basepath=ROOT, cell_timeout=TIMEOUT)[0]
+
+
 def check_notebook(notebook: Path) -> None:
-    if notebook.parent.name != "experiments":
-        run("nbdev_test", notebook)
-        return
     with tempfile.TemporaryDirectory() as folder:
-        run("papermill", notebook, "executed.ipynb", "-y", json.dumps(SMALL[notebook.stem]), cwd=Path(folder))
+        if notebook.parent.name == "experiments":
+            run("papermill", notebook, "executed.ipynb", "-y", json.dumps(SMALL[notebook.stem]), cwd=Path(folder))
+            return
+        output = Path(folder) / "output"
+        output.touch()
+        with suppress(BrokenExecutor), ProcessPoolExecutor(1, PROCESSES) as process:
+            if process.submit(execute, notebook, output).result():
+                return
+        raise Failure(output.read_text(errors="replace") or "The process died.")
 
 
 def passes(name: str, check: Callable[[], None]) -> bool:

@@ -19,6 +19,7 @@ from .boxes import MAX_BOXES, mask_boxes
 from .labelled import Findings, Labelled, LabelledSet
 from .layout import LABEL_FILES, label_file, read_layout
 from .masks import MaskFile
+from .surgmae_sets import is_cataract, read_ucf101
 
 # %% ../../nbs/2_data/29_read_labels.ipynb #d1f07579
 BoxSource = Literal["auto", "boxes", "masks"]
@@ -26,16 +27,21 @@ Unlisted = Literal["skip", "empty"]
 _NEEDS = {
     "classify": "labels.csv, with the columns video and label",
     "phases": "phases.csv, with the columns video, frame and label, or video, start, end and label",
+    "activities": "phases.csv, with the columns video, frame and label, or video, start, end and label",
     "segment": "masks/<video>/<frame>.png",
     "detect": "boxes.csv, with the columns video, frame, label, x1, y1, x2 and y2; or masks/<video>/<frame>.png",
 }
 
 
-def _read(root: Path, task: str, findings: Findings) -> LabelledSet | None:
-    if label_file(root, task):
-        return read_layout(root, task, findings)
-    found = next(((benchmark, at) for benchmark, at in find_benchmarks(root) if benchmark.task == task), None)
-    return found and found[0].read(found[1], findings)
+def _read(root: Path, task: str, findings: Findings, fold: int = 1) -> LabelledSet | None:
+    task = "phases" if task == "activities" else task  # the two share their labels
+    ours = label_file(root, task) and not is_cataract(root)  # whose own phases.csv is another kind of table
+    found = None if ours else next(((b, at) for b, at in find_benchmarks(root) if b.task == task), None)
+    if fold != 1:
+        if not found or found[0].read is not read_ucf101:
+            raise FprlError(f"Setting fold={fold} is for UCF-101. For other splits of this data, change split_seed.")
+        return read_ucf101(found[1], findings, fold)
+    return read_layout(root, task, findings) if ours else found and found[0].read(found[1], findings)
 
 
 def _boxes_from_masks(masks: LabelledSet, findings: Findings) -> LabelledSet:
@@ -67,7 +73,12 @@ def _settle_unlisted(labelled: LabelledSet, unlisted: Unlisted, findings: Findin
 
 
 def read_labels(
-    task: str, data: PathLike, findings: Findings, boxes_from: BoxSource = "auto", unlisted: Unlisted = "skip"
+    task: str,
+    data: PathLike,
+    findings: Findings,
+    boxes_from: BoxSource = "auto",
+    unlisted: Unlisted = "skip",
+    fold: int = 1,
 ) -> LabelledSet:
     "The labels for `task` under `data`. Mistakes in single labels go into `findings`, and others are raised."
     root = Path(data).expanduser()
@@ -75,7 +86,7 @@ def read_labels(
         cause = "is a file" if root.exists() else "does not exist"
         raise FprlError(f"The data folder {data} {cause}. Give a folder with videos and {_NEEDS[task]}.")
     try:
-        labelled = None if task == "detect" and boxes_from == "masks" else _read(root, task, findings)
+        labelled = None if task == "detect" and boxes_from == "masks" else _read(root, task, findings, fold)
         if task == "detect" and not labelled and boxes_from != "boxes" and (masks := _read(root, "segment", findings)):
             labelled = _boxes_from_masks(masks, findings)
         if labelled is None:

@@ -96,7 +96,7 @@ def make_splits(labelled: LabelledSet, settings: SplitSettings, findings: Findin
     "Split the videos, and keep `label_fraction` of those that train."
     if settings.split == "published":
         if labelled.published is None:
-            raise FprlError(f"Setting split=published needs a benchmark, but this data is in {labelled.layout}.")
+            raise FprlError(f"Setting split=published needs a benchmark that has one, and {labelled.layout} has none.")
         names = {split: set(labelled.published.get(split, ())) for split in Splits._fields}
         if not names["test"]:
             raise FprlError(f"This copy of {labelled.layout} has none of the published test videos.")

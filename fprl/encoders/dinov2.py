@@ -17,7 +17,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from ..core.settings import setting
-from .contract import Architecture, Encoder, Grid, require_even_frames
+from .contract import Architecture, Encoder, Grid
 from .embedding import PatchEmbedding, learned, patchify, resize_positions
 
 # %% ../../nbs/3_encoders/34_dinov2.ipynb #c66a4f0d
@@ -29,7 +29,7 @@ class DINOv2Architecture(Architecture):
 class DINOv2(Encoder):
     "A transformer over the patches of each frame. Its blocks are timm's."
 
-    kind = "dinov2"
+    kind, even_masks = "dinov2", True
     no_weight_decay = ("positions", "class_token", "class_position")
 
     def __init__(self, architecture: DINOv2Architecture) -> None:
@@ -44,15 +44,15 @@ class DINOv2(Encoder):
         )
         self.norm = norm(a.width)
 
-    def embed(self, clip: Tensor, grid: Grid) -> Tensor:
-        frames, rows, columns = grid
+    def embed_pixels(self, clip: Tensor) -> Tensor:
         # Each patch is shrunk by itself, so that no pixel of a hidden patch bleeds into a visible one.
         patches = rearrange(patchify(clip, self.patch), "b n c (p q) -> b (n c) p q", p=self.patch)
-        patches = F.interpolate(patches, self.patches.patch, mode="bilinear").reshape(
-            len(clip), frames * rows * columns, -1
-        )
-        tokens = F.linear(patches, self.patches.weight, self.patches.bias)
-        return tokens + resize_positions(self.positions, rows, columns).repeat(frames, 1)
+        patches = F.interpolate(patches, self.patches.patch, mode="bilinear")
+        return F.linear(rearrange(patches, "b (n c) p q -> b n (c p q)", c=3), self.patches.weight, self.patches.bias)
+
+    def embed(self, clip: Tensor, grid: Grid) -> Tensor:
+        frames, rows, columns = grid
+        return self.embed_pixels(clip) + resize_positions(self.positions, rows, columns).repeat(frames, 1)
 
     def run_blocks(self, tokens: Tensor, grid: Grid) -> Iterator[Tensor]:
         x = rearrange(tokens, "b (t n) d -> (b t) n d", t=grid[0])
@@ -60,6 +60,3 @@ class DINOv2(Encoder):
         for block in self.blocks:
             x = block(x)
             yield x[:, 1:].reshape(tokens.shape)
-
-    def _check_visible(self, visible: Tensor, grid: Grid) -> None:
-        require_even_frames(visible, grid)

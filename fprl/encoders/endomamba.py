@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..core.errors import FprlError
 from ..core.settings import setting
-from .contract import Architecture, Encoder, Grid, require_even_frames
+from .contract import Architecture, Encoder, Grid
 from .embedding import PatchEmbedding, learned, resize_positions, sinusoid
 from ..ssm.mamba import MambaBlock
 
@@ -32,7 +32,7 @@ class EndoMambaArchitecture(Architecture):
 class EndoMamba(Encoder):
     "Bidirectional within a frame, causal across frames."
 
-    kind = "endomamba"
+    kind, even_masks = "endomamba", True
     no_weight_decay = ("positions", "class_token", "class_position", "mask_token")
 
     def __init__(self, architecture: EndoMambaArchitecture) -> None:
@@ -69,9 +69,6 @@ class EndoMamba(Encoder):
             layout = "(b t) n d" if block.bidirectional else "b (t n) d"  # one sequence per frame, or per clip
             x = block(rearrange(x, f"b t n d -> {layout}")).reshape(x.shape)
             yield x[:, :, extra:].flatten(1, 2)
-
-    def _check_visible(self, visible: Tensor, grid: Grid) -> None:
-        require_even_frames(visible, grid)
 
     def encode_with_mask_token(self, clip: Tensor, visible: Tensor) -> Tensor:
         """Tokens (b, n, d) for the whole grid, with the mask token in place of every patch not in `visible`.

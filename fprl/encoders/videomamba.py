@@ -9,12 +9,11 @@ __all__ = ['VideoMambaArchitecture', 'VideoMamba']
 from collections.abc import Iterator
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..core.settings import setting
 from .contract import Architecture, Encoder, Grid
-from .embedding import PatchEmbedding, learned, resize_positions
+from .embedding import PatchEmbedding, learned, resize_positions, resize_times
 from ..ssm.mamba import MambaBlock
 
 # %% ../../nbs/3_encoders/33_videomamba.ipynb #f2b32879
@@ -41,9 +40,7 @@ class VideoMamba(Encoder):
 
     def embed(self, clip: Tensor, grid: Grid) -> Tensor:
         frames, rows, columns = grid
-        times = self.times[:frames]  # a short clip takes the first rows, as in FPRL's released code
-        if len(times) < frames:
-            times = F.interpolate(times.T[None], frames, mode="linear")[0].T
+        times = resize_times(self.times, frames)
         return self.patches(clip) + (resize_positions(self.positions, rows, columns) + times[:, None]).flatten(0, 1)
 
     def run_blocks(self, tokens: Tensor, grid: Grid) -> Iterator[Tensor]:

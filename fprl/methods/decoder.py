@@ -29,9 +29,10 @@ def pixel_targets(pixels: Tensor, patch: int, tubelet: int = 1) -> Tensor:
 
 # %% ../../nbs/4_methods/41_decoder.ipynb #b5b00580
 def decoder_size(encoder_width: int) -> tuple[int, int]:
-    "Width and heads for an encoder: the published ones for T, S and M, else about half as wide."
+    "Width and heads for an encoder: the published ones for T, S, M and ViT-B, else about half as wide."
     published = {192: (128, 4), 384: (192, 3), 576: (384, 6)}  # ours: 4 heads for T, as 3 do not divide 128
     heads = max(1, encoder_width // 64)
+    published[768] = 512, 8  # SurgMAE's, whose heads are ours
     return published.get(encoder_width, (32 * heads, heads))
 
 
@@ -47,7 +48,12 @@ class PixelDecoder(nn.Module):
         self.blocks = nn.Sequential(*(Block(width, heads, qkv_bias=True) for _ in range(depth)))
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs))
 
-    def forward(self, tokens: Tensor, mask: Mask) -> Tensor:
+    def forward(
+        self, tokens: Tensor, mask: Mask, positions: Tensor | None = None, asked: Tensor | None = None
+    ) -> Tensor:
+        "`positions` (n, width) replace the sinusoid. If some hidden tokens are `asked` for, the rest are left out."
         x = mask.fill(self.narrow(tokens), self.mask_token)
-        x = self.blocks(x + sinusoid(x.shape[1], x.shape[2], x.device))
-        return self.head(take(x, mask.hidden))
+        x = x + (sinusoid(x.shape[1], x.shape[2], x.device) if positions is None else positions)
+        if asked is None:
+            return self.head(take(self.blocks(x), mask.hidden))
+        return self.head(self.blocks(take(x, torch.cat([mask.visible, asked], dim=1)))[:, tokens.shape[1] :])

@@ -22,6 +22,7 @@ from .cvmfc import CVMFC
 from .decoder import PixelDecoder, decoder_size, pixel_targets
 from .fprl_settings import FPRLSettings
 from .losses import alignment_loss, cosine_loss, info_nce, token_errors
+from .motion import motion_scores
 from .tpam import TPAM, Saliency, sampling_loss
 
 # %% ../../nbs/4_methods/47_fprl.ipynb #93c0935b
@@ -81,7 +82,7 @@ class FPRL(nn.Module):
     def focus(self, pixels: Tensor) -> Focus:
         "Equations 3 and 6 to 8: the teacher looks, TPAM masks, and the student encodes what is left."
         clip, grid = self.encoder.normalise(pixels), None if self.teacher is None else self.teacher(pixels)
-        saliency = self.tpam(clip, grid)
+        saliency = self.tpam(clip, grid, motion_scores(self.encoder, clip) if self.tpam.uses_motion else None)
         tokens = self.encoder.encode_visible(clip, saliency.mask.visible)
         return Focus(clip, None if grid is None else grid.flatten(1, 3), saliency, tokens)
 

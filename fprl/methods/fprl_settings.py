@@ -27,7 +27,7 @@ class FPRLSettings(Settings):
     view_frames: int = setting(2, "Frames in each of the three views", ge=1, le=14)
     window: int = setting(50, "Frames in the stretch that the views come from", ge=3)
 
-    masking: Masking = setting("tpam", "What picks the visible patches: tpam, adaptive, teacher or random")
+    masking: Masking = setting("tpam", "What picks the visible patches: tpam, adaptive, teacher, random or motion")
     mask_ratio: float = setting(0.9, "Share of each frame's patches that is hidden", gt=0, lt=1)
     prior_weight: float = setting(0.5, "α: the teacher's share in TPAM's score", gt=0, lt=1)
     selection: Selection = setting("topk", "Show the best patches (topk), or draw them by probability (sample)")
@@ -84,6 +84,8 @@ class FPRLSettings(Settings):
             raise ValueError("Every loss weight is zero, so there is nothing to learn. Raise one, such as rec_weight.")
         if (width := ARCHITECTURES[self.encoder][1]["width"]) % self.cvmfc_heads:
             raise ValueError(f"Setting cvmfc_heads={self.cvmfc_heads} must divide the encoder's width, {width}.")
+        if self.masking == "motion" and self.view_frames < 2:
+            raise ValueError("Setting masking=motion compares frames. Set view_frames to 2 or more.")
         if self.window < 3 * self.view_frames:
             raise ValueError(f"Setting window={self.window} is too short for three views of {self.view_frames} frames.")
         return self

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['HIT', 'FALSE_ALARM', 'MISS', 'OUTCOMES', 'class_colour', 'draw_mask', 'draw_mask_outcomes', 'draw_boxes',
-           'plot_timelines', 'plot_confusion']
+           'plot_timelines', 'plot_labelled_timelines', 'plot_class_scores', 'plot_confusion']
 
-# %% ../../nbs/7_tasks/71_drawing.ipynb #ccc36c03
+# %% ../../nbs/7_tasks/71_drawing.ipynb #e1ddca5f
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from ..core.plotting import Plot
+from ..data.labelled import Labelled
 
 # %% ../../nbs/7_tasks/71_drawing.ipynb #fe8c4c41
 HIT, FALSE_ALARM, MISS = (0, 220, 0), (255, 0, 0), (255, 230, 0)
@@ -72,7 +73,7 @@ def draw_boxes(frame: ndarray, corners: ndarray, colours: Any, captions: Sequenc
             pen.text(corner, captions[i], "black", font)
     return np.asarray(image)
 
-# %% ../../nbs/7_tasks/71_drawing.ipynb #7dfb0900
+# %% ../../nbs/7_tasks/71_drawing.ipynb #4168f0dd
 def plot_timelines(
     ribbons: Mapping[str, tuple[ndarray, ndarray]], classes: Sequence[str], unit: str, title: str = ""
 ) -> Plot:
@@ -92,6 +93,31 @@ def plot_timelines(
     legend = figure.legend(handles, classes, loc="outside lower center", ncols=4, fontsize=8, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
+    return figure
+
+
+def plot_labelled_timelines(
+    videos: Sequence[tuple[Labelled, ndarray, Mapping[str, ndarray]]], classes: Sequence[str]
+) -> Plot:
+    "For each video: the indices at which its steps start, and named rows with a class for each step."
+    timed, ribbons = all(item.video.rate_known for item, _, _ in videos), dict[str, tuple[ndarray, ndarray]]()
+    unit, scale = ("minutes", 60) if max(item.video.duration for item, _, _ in videos) > 300 else ("seconds", 1)
+    for item, starts, rows in videos:
+        video = item.video
+        edges = np.append(video.times[starts], video.duration) / scale if timed else np.append(starts, len(video))
+        ribbons |= {f"{item.name}: {name}": (edges, labels) for name, labels in rows.items()}
+    return plot_timelines(ribbons, classes, unit if timed else "frames")
+
+# %% ../../nbs/7_tasks/71_drawing.ipynb #7c258714
+def plot_class_scores(scores: Mapping[str, ndarray], classes: Sequence[str], what: str) -> Plot:
+    "A group of bars for each class, with one bar from each entry of `scores`."
+    figure = Plot(5.5, min(1.1 + 0.14 * len(scores) * len(classes), 30))
+    axes, height = figure.subplots(), 0.8 / len(scores)
+    for i, (name, values) in enumerate(scores.items()):
+        axes.barh(np.arange(len(classes)) + (i + 0.5) * height - 0.4, values, height, label=name)
+    axes.set(xlim=(0, 1), ylim=(len(classes) - 0.5, -0.5), xlabel=what)
+    axes.set_yticks(range(len(classes)), classes, fontsize=8, parse_math=False)
+    figure.legend(loc="outside upper center", ncols=3, fontsize=8, frameon=False)
     return figure
 
 

@@ -28,7 +28,7 @@ from ..data.labelled import Labelled
 from ..data.sampling import sample_evenly
 from ..data.video import Video
 from ..encoders.contract import Encoder
-from .drawing import plot_confusion, plot_timelines
+from .drawing import plot_confusion, plot_labelled_timelines
 from .metrics import Scores, by_class, class_scores, confusion, phase_scores
 from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, batched, finite, pooled
 
@@ -170,19 +170,9 @@ class Phases(Task):
         return {"majority": lambda item: ((frame, commonest) for frame in item.frames)}
 
     def figures(self, model: Any, items: list[Labelled], records: list[Timeline]) -> dict[str, Plot]:
-        ribbons: dict[str, tuple[ndarray, ndarray]] = {}
-        timed = all(item.video.rate_known for item in items)
-        for item, record in zip(items[:10], records, strict=False):
-            edges = (
-                np.append(item.video.times[item.frames], item.video.duration)
-                if timed
-                else np.arange(len(item.frames) + 1)
-            )
-            ribbons |= {
-                f"{item.name}: true": (edges, item.targets),
-                f"{item.name}: predicted": (edges, record.predicted),
-            }
+        pairs = zip(items[:10], records, strict=False)
+        shown = [(item, item.frames, {"true": item.targets, "predicted": record.predicted}) for item, record in pairs]
         return {
             "confusion": plot_confusion(np.sum([record.counts for record in records], axis=0), self.classes, "frames"),
-            "timelines": plot_timelines(ribbons, self.classes, "seconds" if timed else "frames taken"),
+            "timelines": plot_labelled_timelines(shown, self.classes),
         }

@@ -55,6 +55,7 @@ def check_on_every_encoder(task: Task, items: list[Labelled]) -> None:
             build_encoder("endomamba-nano", class_token=True),
             build_encoder("videomamba-nano", patch=8, tubelet=2, depth=1),
             DINOv2(DINOv2Architecture(width=24, depth=2)),
+            build_encoder("vit-nano", depth=2),
         ):
             model = task.changed(frozen=frozen).build(encoder, fresh=False).train()
             model(batch)["loss"].backward()

@@ -36,12 +36,12 @@ def understand(name: str, data: PathLike, settings: TaskSettings, findings: Find
     "Read and split the labels, and fit the task to them. Every mistake goes into `findings`."
     labelled = task = arranged = None
     with findings.collecting(outermost=True):
-        labelled = read_labels(name, data, findings, **settings.model_dump(include={"boxes_from", "unlisted"}))
+        labelled = read_labels(name, data, findings, **settings.model_dump(include={"boxes_from", "unlisted", "fold"}))
         if not findings.problems:
             splits = make_splits(labelled, settings, findings)
             task = task_type(name)(settings, labelled.classes).adapted(splits.train)
             arranged = Splits(*([task.arranged(i, split) for i in items] for split, items in splits._asdict().items()))
-            if name == "phases" and not all(item.video.rate_known for item in labelled.items):
+            if name in ("phases", "activities") and not all(item.video.rate_known for item in labelled.items):
                 findings.note("Folders of frames have no fps in videos.csv, so every frame in them is taken.")
             if splits.leaked:
                 findings.note("The split leaks: test videos are also trained on", *splits.leaked)
@@ -92,7 +92,7 @@ def check(task: str, data: PathLike, preset: str = "laptop", **settings: Any) ->
     return report | {"problems": findings.problems, "notes": findings.notes}
 
 # %% ../../nbs/8_workflows/83a_check.ipynb #076137b6
-_UNITS = {"classify": "videos", "phases": "frames", "segment": "masks", "detect": "boxes"}
+_UNITS = {"classify": "videos", "phases": "frames", "segment": "masks", "detect": "boxes", "activities": "frames"}
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -101,15 +101,15 @@ def _embed(weights: str, source: str, out: str, **settings: str) -> None:
 def _settings(of: str) -> None:
     from fprl.workflows.embed import EmbedSettings
     from fprl.workflows.predict import PredictSettings
-    from fprl.workflows.presets import PRESETS, resolve, settings_table
-    from fprl.workflows.task_presets import TASK_PRESETS, resolve_task
+    from fprl.workflows.presets import PRESETS, SURGMAE_PRESETS, resolve, settings_table
+    from fprl.workflows.task_presets import listed_presets
 
     if of in ("predict", "embed"):
         print(settings_table({"default": PredictSettings() if of == "predict" else EmbedSettings()}))
-    elif of == "pretrain":
-        print(settings_table({name: resolve(name, {}) for name in PRESETS}))
+    elif of in ("pretrain", "surgmae"):
+        print(settings_table({name: resolve(name, {}) for name in (PRESETS if of == "pretrain" else SURGMAE_PRESETS)}))
     else:
-        print(settings_table({name: resolve_task(of, name, {}) for name in TASK_PRESETS.get(of, ["laptop"])}))
+        print(settings_table(listed_presets(of)))
 
 
 def _benchmark(quick: bool) -> None:
@@ -118,7 +118,8 @@ def _benchmark(quick: bool) -> None:
     print(report(benchmark(quick)))
 
 # %% ../../nbs/8_workflows/90_cli.ipynb #047178cb
-_PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": "laptop (default), paper, released or smoke"}
+_PRESETS = "laptop (default), paper, released, smoke, surgmae, or surgmae- and laptop, smoke, cataract or ucf101"
+_PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": _PRESETS}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -145,7 +146,10 @@ def _parser() -> argparse.ArgumentParser:
     sub = command(
         _pretrain, "Pretrain an encoder on a folder of videos", "steps=500 lr=1e-4. `fprl settings` lists them."
     )
-    videos, tasks = "a video, a folder of frames, or a folder of either", "classify, segment, detect or phases"
+    videos, tasks = (
+        "a video, a folder of frames, or a folder of either",
+        "classify, segment, detect, phases or activities",
+    )
     resumes = "the run folder; the same command again resumes"
     sub.add_argument("data", metavar="DATA", help=videos)
     sub.add_argument("--out", required=True, metavar="DIR", help=resumes)
@@ -175,7 +179,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", required=True, metavar="FILE", help="ends in .npz or .csv")
 
     sub = command(_settings, "List the settings, with their values in each preset")
-    sub.add_argument("of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, predict, embed, {tasks}")
+    sub.add_argument(
+        "of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, surgmae, predict, embed, {tasks}"
+    )
     sub = command(_benchmark, "Time the scan, a training step and the video readers")
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
     return parser

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['finetune']
 
-# %% ../../nbs/8_workflows/84_finetune.ipynb #54bb6ef8
+# %% ../../nbs/8_workflows/84_finetune.ipynb #7e7b0fef
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..core.errors import FprlError, counted, warn
 from ..core.files import PathLike, write_json
 from ..data.corpus import hold_frames
 from ..data.labelled import Findings, Labelled
+from ..data.splits import Splits
 from ..encoders.contract import Encoder
 from fprl.encoders.weights import (
     ENCODER_FILE,
@@ -27,7 +29,7 @@ from fprl.encoders.weights import (
     rebuild_encoder,
     save_encoder,
 )
-from ..tasks.model_file import MODEL_FILE, Finetuned, load_model, read_about, save_model
+from ..tasks.model_file import FIRST_STAGE_FILE, MODEL_FILE, Finetuned, load_model, read_about, save_model
 from ..tasks.task import Task, TaskModel, TaskSamples, TaskSettings
 from ..training.loop import Trainer, Validate, start_accelerator
 from ..training.run import Run
@@ -37,7 +39,7 @@ from .figures import plot_curves
 from .results import assess, format_result
 from .task_presets import resolve_task
 
-# %% ../../nbs/8_workflows/84_finetune.ipynb #1545899d
+# %% ../../nbs/8_workflows/84_finetune.ipynb #ecad6e36
 def _encoder_share(encoder: Encoder, size: int) -> float:
     return 0.003 if encoder.kind == "dinov2" else min(1.0, 1e6 / size)
 
@@ -66,6 +68,21 @@ def _keep_the_best(task: Task, model: TaskModel, videos: list[Labelled], path: P
     return validate
 
 
+def _train_further(
+    job: Task, first: Path, splits: Splits, folder: Path, device: torch.device, say: Callable[..., None]
+) -> bool:
+    "The second stage, from the model file `first`, with its own log and checkpoint. Returns whether it finished."
+    torch.manual_seed(job.settings.seed + 2)
+    stage = job.second_stage(load_model(first).model.to(device), splits.train)
+    trainer = Trainer(stage.part, stage.samples, stage.settings, Run(folder / stage.name))
+    say(f"Run      the {stage.name} model, {trainer.describe()}", flush=True)
+    validate = _keep_the_best(job, stage.model, splits.val, folder / MODEL_FILE)
+    trainer.fit(validate=validate, validations=job.settings.validations)
+    if trainer.rank == 0:
+        plot_curves(trainer.run.log).save(Run(folder).figures / f"curves_{stage.name}.png")
+    return trainer.step == trainer.total
+
+# %% ../../nbs/8_workflows/84_finetune.ipynb #c9b0b1c2
 def finetune(
     task: str, data: PathLike, out: PathLike, weights: PathLike | None = None, preset: str = "laptop", **settings: Any
 ) -> Run:
@@ -103,7 +120,8 @@ def finetune(
             warn("The encoder is frozen at random weights. That is a baseline; give weights for anything else.")
 
         torch.manual_seed(s.seed + 1)  # so that the head starts the same on any weights
-        model, samples = job.build(encoder), TaskSamples(job, splits.train)
+        job.cache, first = run.path / "features", job.first_stage()
+        model, samples = first.build(encoder), TaskSamples(first, splits.train)
         held = any(
             hold_frames({item.video: job.needed(item) for item in items}, s.short_side, s.cache_gb)
             for items in (splits.train + splits.val, splits.train)
@@ -123,11 +141,16 @@ def finetune(
                 inputs=inputs | {"processes": accelerator.num_processes},
                 data=found,
             )
-        trainer.fit(validate=_keep_the_best(job, model, splits.val, run.path / MODEL_FILE), validations=s.validations)
+        path = run.path / (MODEL_FILE if first is job else FIRST_STAGE_FILE)
+        trainer.fit(validate=_keep_the_best(first, model, splits.val, path), validations=s.validations)
+        done = trainer.step == trainer.total
+        if done and first is not job:
+            done = _train_further(job, path, splits, run.path, accelerator.device, say)
 
-    if accelerator.is_main_process and trainer.step == trainer.total:
+    if accelerator.is_main_process and done:
         kept = load_model(run)
         kept.model.to(accelerator.device)
+        kept.task.cache = job.cache
         synthetic = (Path(data).expanduser() / "phantom.json").exists()
         result, figures = assess(kept, splits, ["The data is synthetic. It says nothing about patients."] * synthetic)
         for name, figure in (figures | {"curves": plot_curves(run.log)}).items():

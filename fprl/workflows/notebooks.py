@@ -55,7 +55,7 @@ def default_phantom(run: Path, preset: str, videos: int) -> Path:
     from fprl.data.phantom_dataset import make_phantom
 
     print("Rendering the phantom. Everything below is synthetic.", flush=True)
-    size = {"videos": 6, "frames": 24, "size": 96} if preset == "smoke" else {"videos": videos}
+    size = {"videos": 6, "frames": 24, "size": 96} if preset.endswith("smoke") else {"videos": videos}
     return make_phantom(run.with_name(f"{run.name}-phantom"), **size)
 
 

@@ -6,6 +6,7 @@
 __all__ = ['AddRow', 'OVERLAY_SIDE', 'PREDICTION_FORMAT', 'SourceSettings', 'PredictSettings', 'open_sources', 'predict']
 
 # %% ../../nbs/8_workflows/85_predict.ipynb #d97615c0
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -78,6 +79,8 @@ def _write_timeline(task: Any, name: str, video: Video, predictions: Predictions
         total += probabilities
         add(index, task.classes[labels[-1]], *probabilities.astype(float).round(4).tolist())
     edges = np.append(starts, max(video.duration, video.times[-1] + 1 / video.fps))
+    if task.name == "activities":  # each row stands for the stretch around it
+        edges[:-1] = np.append(video.times[0], (edges[:-2] + edges[1:-1]) / 2)
     unit, seconds = ("minutes", 60) if edges[-1] > 300 else ("seconds", 1)
     plot_timelines({"predicted": (edges / seconds, np.array(labels))}, task.classes, unit, name).save(path)
     return total / len(labels)
@@ -152,6 +155,7 @@ def predict(run: PathLike, source: PathLike, out: PathLike, **settings: Any) -> 
     about |= {"inputs": fingerprint({name: [len(video), video.size] for name, video in videos.items()})}
     model.to(pick_device(s.device))
     _claim(out, about)
+    task.cache = out / ".cache"  # so that a second try need not start again
 
     columns = _COLUMNS.get(task.name, [f"p_{label}" for label in task.classes])
     with table_writer(out / "predictions.csv", ["video", "frame", "time", "label", *columns]) as add_row:
@@ -160,7 +164,8 @@ def predict(run: PathLike, source: PathLike, out: PathLike, **settings: Any) -> 
             def add(index: int, *cells: object, name: str = name, video: Video = video) -> None:
                 add_row([name, int(video.numbers[index]), round(float(video.times[index]), 3), *cells])
 
-            predictions = following(task.predict(model, video), name, len(video))
+            predictions = task.predict(model, video)
+            predictions = following(predictions, name, len(video)) if task.streams else predictions
             kind, suffix = ("overlay", "mp4") if task.name in _COLUMNS else ("timeline", "png")
             picture = out / f"{kind}.{suffix}" if len(videos) == 1 else out / f"{kind}s" / f"{name}.{suffix}"
             about["videos"][name] = {"frames": len(video), "seconds": round(video.duration, 3)}
@@ -180,4 +185,5 @@ def predict(run: PathLike, source: PathLike, out: PathLike, **settings: Any) -> 
             for value, label in enumerate(task.classes):
                 add_row([255 * value if len(task.classes) == 2 else value, label])
     write_json(out / "prediction.json", about)
+    shutil.rmtree(out / ".cache", ignore_errors=True)
     return out

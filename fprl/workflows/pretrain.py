@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pretrain']
 
-# %% ../../nbs/8_workflows/82_pretrain.ipynb #65817148
+# %% ../../nbs/8_workflows/82_pretrain.ipynb #64e7afae
 from typing import Any
 
 import torch
@@ -14,21 +14,20 @@ from ..core.errors import warn
 from ..core.files import PathLike
 from ..data.corpus import Corpus, find_videos
 from ..data.sampling import VIEWS
-from ..data.views import ViewDataset
 from ..encoders.teachers import load_teacher
 from ..encoders.weights import ENCODER_FILE, fingerprint, names_architecture
-from ..methods.fprl import FPRL
-from ..training.batches import batch_keys
+from ..training.batches import Samples, batch_keys, load_batches
 from ..training.loop import Trainer, start_accelerator
 from ..training.run import Run
 from ..training.settings import OPERATIONAL
-from .figures import plot_curves, plot_fprl
-from .presets import resolve
+from .figures import plot_curves
+from .methods import METHODS, Method
+from .presets import is_smoke, resolve
 
-# %% ../../nbs/8_workflows/82_pretrain.ipynb #e9477bc8
-def _draw_figures(run: Run, model: FPRL, dataset: ViewDataset) -> None:
-    views = torch.stack([dataset[key]["views"] for key in batch_keys(len(dataset), 6, seed=0, step=1)])
-    figures = plot_fprl(model.eval(), views) | ({"curves": plot_curves(run.log)} if run.log else {})
+# %% ../../nbs/8_workflows/82_pretrain.ipynb #185427b7
+def _draw_figures(run: Run, method: Method, model: torch.nn.Module, dataset: Samples) -> None:
+    (batch,) = load_batches(dataset, [batch_keys(len(dataset), method.examples, seed=0, step=1)])
+    figures = method.plot(model.eval(), *batch.values()) | ({"curves": plot_curves(run.log)} if run.log else {})
     for name, figure in figures.items():
         figure.save(run.figures / f"{name}.png")
 
@@ -36,7 +35,8 @@ def _draw_figures(run: Run, model: FPRL, dataset: ViewDataset) -> None:
 def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: Any) -> Run:
     "Pretrain on the videos under `data`, into the run folder `out`. The same call again resumes."
     s, run = resolve(preset, settings), Run(out)
-    run.require_job("fprl", data)
+    method = METHODS[s.method]
+    run.require_job(s.method, data)
     run.require_same("settings", s.model_dump(), OPERATIONAL | {"teacher"})  # which is compared by its weights
     find_videos(data)  # a wrong path should not have to wait for the teacher's download
     accelerator = start_accelerator(s)
@@ -44,9 +44,9 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
 
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are left as they were
         torch.manual_seed(s.seed)
-        teacher = load_teacher(s.teacher, allow_random=preset == "smoke") if s.needs_teacher else None
+        teacher = load_teacher(s.teacher, allow_random=is_smoke(preset)) if s.needs_teacher else None
         torch.manual_seed(s.seed + 1)  # so that the student starts the same under any teacher
-        model = FPRL(s, teacher)
+        model = method.model(s, teacher)
         corpus = Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend)
         inputs = {
             "data": corpus.fingerprint,
@@ -56,11 +56,11 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
         run.require_same("inputs", inputs)
 
         say(f"Data     {corpus}", flush=True)
-        if len(corpus) < s.batch_size and s.cl_weight:
+        if len(corpus) < s.batch_size and getattr(s, "cl_weight", 0):
             warn(
                 f"Batches of {s.batch_size} from {len(corpus)} clips repeat clips, which weakens the contrastive loss."
             )
-        dataset = ViewDataset(corpus, s.image_size, s.view_frames, s.window, s.cache_gb)
+        dataset = method.samples(corpus, s)
         if dataset.cached and s.workers is None and accelerator.device.type == "cpu":
             s = s.model_copy(update={"workers": 0})  # nothing is left for a worker to do
         trainer = Trainer(model, dataset, s, run)
@@ -73,7 +73,7 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
         if accelerator.is_main_process:
             found = {"path": str(data), "videos": len(corpus.videos), "clips": len(corpus), "skipped": corpus.skipped}
             run.begin(
-                method="fprl",
+                method=s.method,
                 preset=preset,
                 settings=s.model_dump(),
                 inputs=inputs,
@@ -83,6 +83,6 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
 
         trainer.fit()
         if accelerator.is_main_process:
-            _draw_figures(run, model, dataset)
+            _draw_figures(run, method, model, dataset)
     say(f"Saved    {run.path / ENCODER_FILE}, and figures in {run.figures}", flush=True)
     return run
