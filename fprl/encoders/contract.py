@@ -93,7 +93,9 @@ class Encoder(nn.Module, ABC):
         if pixels.ndim < 3 or 3 not in (pixels.shape[-3], pixels.shape[-1]):
             raise FprlError(f"Pixels must be (..., 3, H, W) or (..., H, W, 3), not {tuple(pixels.shape)}.")
         pixels = pixels if pixels.shape[-3] == 3 else pixels.movedim(-1, -3)
-        return ((pixels / 255 if pixels.dtype == torch.uint8 else pixels) - self.mean) / self.std
+        if pixels.dtype == torch.uint8:  # in place, as a clip is large
+            return pixels.float().div_(255).sub_(self.mean).div_(self.std)
+        return (pixels - self.mean) / self.std
 
     def forward(self, clip: Tensor) -> Tensor:
         "Normalised (b, t, 3, H, W) to tokens (b, t', h, w, d), after the final norm."
@@ -113,13 +115,9 @@ class Encoder(nn.Module, ABC):
     def encode_visible(self, clip: Tensor, visible: Tensor) -> Tensor:
         "Tokens (b, k, d) of the patches numbered in `visible` (b, k), ascending. The rest never enter a block."
         tokens, grid = self._tokens(clip)
-        self._check_visible(visible, grid)
-        return self.encode_tokens(take(tokens, visible), grid)
-
-    def _check_visible(self, visible: Tensor, grid: Grid) -> None:
-        "Refuse a mask that this kind of encoder cannot honour."
         if self.even_masks:
             require_even_frames(visible, grid)
+        return self.encode_tokens(take(tokens, visible), grid)
 
     def _tokens(self, clip: Tensor) -> tuple[Tensor, Grid]:
         clip, grid = self._fitted(clip)

@@ -22,10 +22,16 @@ def patch_statistics(pixels: Tensor, patch: int, tubelet: int = 1) -> tuple[Tens
     return patches, mean, deviation + 1e-6
 
 
-def pixel_targets(pixels: Tensor, patch: int, tubelet: int = 1) -> Tensor:
-    "Reconstruction targets (b, n, 3 × pixels), standardised per patch and colour."
-    patches, mean, deviation = patch_statistics(pixels, patch, tubelet)
-    return ((patches - mean) / deviation).flatten(2)
+def pixel_targets(
+    pixels: Tensor, patch: int, tubelet: int = 1, at: Tensor | None = None, standardised: bool = True
+) -> Tensor:
+    "Reconstruction targets (b, n, 3 × pixels), standardised per patch and colour, for all tokens or those `at` (b, n)."
+    raw = patchify(pixels, patch, tubelet).flatten(2)
+    x = (raw if at is None else take(raw, at)).to(torch.float32, copy=True).unflatten(2, (3, -1))
+    if not standardised:
+        return x.div_(255).flatten(2)
+    x -= x.mean(-1, keepdim=True)  # in place and without `std`, which are slow at this size
+    return x.div_(x.norm(dim=-1, keepdim=True) / (x.shape[-1] - 1) ** 0.5 + 255e-6).flatten(2)
 
 # %% ../../nbs/4_methods/41_decoder.ipynb #b5b00580
 def decoder_size(encoder_width: int) -> tuple[int, int]:

@@ -18,8 +18,8 @@ Regression = Literal["l2", "l1"]
 
 def token_errors(predicted: Tensor, target: Tensor, regression: Regression = "l2") -> Tensor:
     "The mean squared or absolute difference within each token: (b, n, d) to (b, n)."
-    difference = predicted.float() - target.float()
-    return (difference.square() if regression == "l2" else difference.abs()).mean(dim=-1)
+    distance = F.mse_loss if regression == "l2" else F.l1_loss
+    return distance(predicted.float(), target.float(), reduction="none").mean(dim=-1)
 
 # %% ../../nbs/4_methods/45_losses.ipynb #0f2a03a4
 def cosine_loss(predicted: Tensor, target: Tensor) -> Tensor:

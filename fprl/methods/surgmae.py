@@ -11,8 +11,8 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from ..core.errors import FprlError
-from ..encoders.contract import Grid, take
-from ..encoders.embedding import ClipPositions, patchify
+from ..encoders.contract import Grid
+from ..encoders.embedding import ClipPositions
 from ..encoders.teachers import Teacher
 from ..encoders.vit import xavier
 from ..encoders.weights import applicable, build_encoder
@@ -59,7 +59,7 @@ class SurgMAE(nn.Module):
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         _, sampled, predicted = self.reconstruct(batch["clip"])
-        targets = take(self.targets(batch["clip"]), sampled.asked)
+        targets = self.targets(batch["clip"], sampled.asked)
         error = token_errors(predicted, targets, self.settings.regression).mean()
         return {"loss": error, "rec": error}
 
@@ -84,7 +84,6 @@ class SurgMAE(nn.Module):
             return teacher_prior(self.teacher(pixels[:, :: self.encoder.tubelet]))
         return teacher_prior(self.teacher(pixels)[:, :: self.encoder.tubelet])
 
-    def targets(self, pixels: Tensor) -> Tensor:
-        "What the decoder should say for every token, (b, n, 3 × pixels)."
-        shape = self.encoder.patch, self.encoder.tubelet
-        return pixel_targets(pixels, *shape) if self.settings.norm_pixels else patchify(pixels, *shape).flatten(2) / 255
+    def targets(self, pixels: Tensor, asked: Tensor) -> Tensor:
+        "What the decoder should say, (b, m, 3 × pixels)."
+        return pixel_targets(pixels, self.encoder.patch, self.encoder.tubelet, asked, self.settings.norm_pixels)

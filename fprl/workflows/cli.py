@@ -112,10 +112,10 @@ def _settings(of: str) -> None:
         print(settings_table(listed_presets(of)))
 
 
-def _benchmark(quick: bool) -> None:
+def _benchmark(quick: bool, only: str | None) -> None:
     from fprl.workflows.benchmark import benchmark, report
 
-    print(report(benchmark(quick)))
+    print(report(benchmark(quick, only)))
 
 # %% ../../nbs/8_workflows/90_cli.ipynb #047178cb
 _PRESETS = "laptop (default), paper, released, smoke, surgmae, or surgmae- and laptop, smoke, cataract or ucf101"
@@ -182,7 +182,8 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, surgmae, predict, embed, {tasks}"
     )
-    sub = command(_benchmark, "Time the scan, a training step and the video readers")
+    sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
+    sub.add_argument("--only", metavar="NAMES", help="some of scan,step,readers,vit,features")
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
     return parser
 
