@@ -199,10 +199,10 @@ BENCHMARKS = [
 ]
 
 
-def find_benchmarks(root: Path) -> list[tuple[Benchmark, Path]]:
+def find_benchmarks(root: Path, depth: int = 3) -> list[tuple[Benchmark, Path]]:
     "The benchmarks at or below `root`, the nearest first, each with its folder."
     found, level = [], [root]
-    for _ in range(4):
+    for _ in range(depth + 1):
         below = []
         for folder in level[:50]:
             try:

@@ -9,13 +9,14 @@ __all__ = ['VIDEO_SUFFIXES', 'find_videos', 'Corpus', 'hold_frames']
 import hashlib
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy import ndarray
 
-from ..core.errors import FprlError, first_few, warn
+from ..core.errors import FprlError, UnreadableVideo, first_few, warn
 from ..core.files import PathLike
 from ..core.parallel import in_parallel
 from .open_video import VideoBackend, open_video
@@ -67,7 +68,12 @@ class Corpus:
     "The readable videos under `data`. Its length is its number of clips."
 
     def __init__(
-        self, data: PathLike, clip_seconds: float = 5.0, min_frames: int = 1, backend: VideoBackend = "auto"
+        self,
+        data: PathLike,
+        clip_seconds: float = 5.0,
+        min_frames: int = 1,
+        backend: VideoBackend = "auto",
+        leave_out: Collection[Path] = (),
     ) -> None:
         def attempt(path: Path) -> Video | str:
             try:
@@ -78,7 +84,8 @@ class Corpus:
                 video if len(video) >= min_frames else f"{path} has {len(video)} frames, and {min_frames} are needed."
             )
 
-        paths = find_videos(data)
+        if not (paths := {name: path for name, path in find_videos(data).items() if path not in leave_out}):
+            raise FprlError(f"Setting leave_out names every video in {data}, so none is left to train on.")
         opened = dict(zip(paths, in_parallel(attempt, list(paths.values()), "Indexing", "video"), strict=True))
         self.skipped = {name: problem for name, problem in opened.items() if isinstance(problem, str)}
         self.names = [name for name in opened if name not in self.skipped]
@@ -119,5 +126,10 @@ def hold_frames(wanted: Mapping[Video, Sequence[int] | ndarray], short_side: int
     needed = sum(3 * len(indices) * math.prod(video.scaled_size(short_side)) for video, indices in wanted.items())
     if needed > cache_gb * 1e9:
         return False
-    in_parallel(lambda video: video.hold(wanted[video], short_side), list(wanted), "Decoding", "video")
+
+    def hold(video: Video) -> None:
+        with suppress(UnreadableVideo):  # it is left on disk, and the samples that need its bad frames are skipped
+            video.hold(wanted[video], short_side)
+
+    in_parallel(hold, list(wanted), "Decoding", "video")
     return True

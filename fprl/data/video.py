@@ -22,7 +22,7 @@ import numpy as np
 from numpy import ndarray
 from PIL import Image, ImageOps
 
-from ..core.errors import FprlError
+from ..core.errors import FprlError, UnreadableVideo
 from ..core.files import PathLike
 
 # %% ../../nbs/2_data/22_video.ipynb #cbc28ace
@@ -88,7 +88,11 @@ class Video(ABC):
         held = self._held[1] if self._held and self._held[0] == size else {}
         decoded = self._read([index for index in wanted if index not in held], size)
         for index in wanted:
-            yield held[index] if index in held else next(decoded)
+            try:
+                frame = held[index] if index in held else next(decoded)
+            except FprlError as error:
+                raise UnreadableVideo(str(error), self.path) from None
+            yield frame
 
     def hold(self, indices: Sequence[int] | ndarray, short_side: int | None = None) -> None:
         "Decode some frames now, and serve them from memory whenever they are asked for at this size."

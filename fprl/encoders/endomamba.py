@@ -77,6 +77,7 @@ class EndoMamba(Encoder):
         """
         if not self.architecture.mask_token:
             raise FprlError("These weights have no mask token. Use `encode_visible`.")
-        tokens, grid = self._tokens(clip)
-        shown = tokens.new_zeros(tokens.shape[:2], dtype=torch.bool).scatter(1, visible, True)
-        return self.encode_tokens(torch.where(shown[..., None], tokens, self.mask_token + self._time_codes(grid)), grid)
+        return self.encode_filled(clip, visible, self.mask_token)
+
+    def _hidden_codes(self, grid: Grid) -> Tensor:
+        return self._time_codes(grid)

@@ -16,7 +16,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from ..core.settings import setting
-from .contract import Architecture, Encoder, Grid, take
+from .contract import Architecture, Encoder, Grid, fit_clip, take
 from .embedding import ClipPositions, PatchEmbedding, PositionKind, patchify
 
 # %% ../../nbs/3_encoders/34a_vit.ipynb #a8454bea
@@ -72,7 +72,7 @@ class VideoViT(Encoder):
 
     def encode_visible(self, clip: Tensor, visible: Tensor) -> Tensor:
         "As for any encoder, but the hidden tubelets are dropped even before the embedding."
-        clip, grid = self._fitted(clip)
-        pixels = take(patchify(clip, self.patch, self.tubelet).flatten(2), visible)
+        clip, grid = fit_clip(clip, self.patch, self.tubelet)
+        pixels = take(patchify(clip, self.patch, self.tubelet).flatten(2), visible).to(self.mean.dtype)
         positions = take(self.positions(grid).expand(len(clip), -1, -1), visible)
         return self.encode_tokens(F.linear(pixels, self.patches.weight, self.patches.bias) + positions, grid)

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['ARCHITECTURES', 'WEIGHTS_FORMAT', 'ENCODER_FILE', 'HUB_NAMES', 'build_encoder', 'applicable', 'describe_encoder',
-           'rebuild_encoder', 'save_encoder', 'fingerprint', 'find_weights', 'names_architecture', 'load_encoder']
+           'rebuild_encoder', 'with_drop_path', 'save_encoder', 'fingerprint', 'find_weights', 'names_architecture',
+           'load_encoder']
 
 # %% ../../nbs/3_encoders/36_weights.ipynb #c6cae24c
 import hashlib
@@ -81,6 +82,13 @@ def rebuild_encoder(description: Mapping[str, str], source: object, **changes: A
     encoder, architecture = _KINDS[description["kind"]]
     changes = {name: value for name, value in changes.items() if name in architecture.model_fields}
     return encoder(architecture.parse(json.loads(description["architecture"]) | changes))
+
+
+def with_drop_path(encoder: Encoder, rate: float) -> Encoder:
+    "A copy for further training, which skips blocks at this rate if its kind can."
+    copy = rebuild_encoder(describe_encoder(encoder), "The encoder", drop_path=rate)
+    copy.load_state_dict(encoder.state_dict())
+    return copy
 
 
 def save_encoder(encoder: Encoder, path: PathLike) -> None:

@@ -45,6 +45,7 @@ class FPRLSettings(Settings):
     ema: bool = setting(True, "AGTP's target head is a moving average, instead of a plain copy")
     ema_momentum: float = setting(0.996, "m: how slowly that average moves", ge=0, lt=1)
     head_width: int = setting(4096, "Hidden width of AGTP's heads", ge=1, le=16384)
+    gather_keys: bool = setting(False, "Contrast with the samples of all processes, not only this one's")
     temperature: float = setting(1.0, "τ of the contrastive loss", gt=0)
 
     rec_weight: float = setting(1.0, "λ1: pixel reconstruction", ge=0)

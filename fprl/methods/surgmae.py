@@ -11,7 +11,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from ..core.errors import FprlError
-from ..encoders.contract import Grid
+from ..encoders.contract import Encoder, Grid
 from ..encoders.embedding import ClipPositions
 from ..encoders.teachers import Teacher
 from ..encoders.vit import xavier
@@ -37,13 +37,22 @@ class SurgMAE(nn.Module):
 
     not_saved = ("teacher.",)
 
-    def __init__(self, settings: SurgMAESettings, teacher: Teacher | None = None) -> None:
+    def __init__(
+        self, settings: SurgMAESettings, teacher: Teacher | None = None, encoder: Encoder | None = None
+    ) -> None:
         super().__init__()
         if settings.needs_teacher and teacher is None:
             raise FprlError("These settings need a teacher. Pass one from `load_teacher`.")
         s = self.settings = settings
         shape = applicable(s.encoder, grid=s.image_size // 16, positions=s.positions, frames=s.clip_frames // 2)
-        encoder = build_encoder(s.encoder, drop_path=s.drop_path, **shape, **applicable(s.encoder, mask_token=False))
+        encoder = encoder or build_encoder(s.encoder, drop_path=s.drop_path, **shape)
+        if hasattr(encoder, "mask_token"):
+            encoder.get_parameter("mask_token").requires_grad_(False)  # the decoder has its own
+        if s.image_size % encoder.patch or s.clip_frames % encoder.tubelet or s.clip_frames < 2 * encoder.tubelet:
+            raise FprlError(
+                f"The encoder's patch of {encoder.patch} must divide image_size={s.image_size}, and "
+                f"clip_frames={s.clip_frames} must make two or more of its tubelets of {encoder.tubelet}."
+            )
         if s.masking == "frame" and encoder.even_masks:
             raise FprlError("Setting masking=frame leaves frames empty, and this encoder needs a token from each.")
         self.encoder, self.teacher = encoder, teacher

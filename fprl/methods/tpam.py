@@ -6,6 +6,7 @@
 __all__ = ['Masking', 'Selection', 'standardise', 'teacher_prior', 'Scorer', 'Saliency', 'TPAM', 'sampling_loss']
 
 # %% ../../nbs/4_methods/42_tpam.ipynb #4a121e28
+import math
 from typing import Literal, NamedTuple
 
 import torch.nn.functional as F
@@ -36,7 +37,7 @@ class Scorer(nn.Module):
     def __init__(self, width: int, patch: int, grid: int, heads: int = 8) -> None:
         super().__init__()
         self.patches, self.positions = PatchEmbedding(width, patch), learned(grid, grid, width)
-        self.block = Block(width, heads, qkv_bias=True)
+        self.block = Block(width, math.gcd(width, heads), qkv_bias=True)
         self.head = nn.Sequential(
             nn.LayerNorm(width, bias=False), nn.Linear(width, 1, bias=False)
         )  # softmax ignores a bias

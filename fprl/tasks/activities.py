@@ -70,7 +70,7 @@ def nearest_labels(frames: ndarray, labels: ndarray, wanted: ndarray, reach: int
     nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, wanted)
     return np.where(np.abs(frames[nearest] - wanted) <= reach, labels[nearest], -1)
 
-# %% ../../nbs/7_tasks/77_activities.ipynb #3e6c4831
+# %% ../../nbs/7_tasks/77_activities.ipynb #38c13f72
 class Course(NamedTuple):
     "The record of a video."
 
@@ -88,6 +88,12 @@ def _twentieths(places: ndarray, item: Labelled) -> ndarray:
     return 20 * places // len(item.frames)
 
 
+def _precisions(records: list[Course], temporal: bool) -> dict[str, ndarray]:
+    truth, final, alone = _labelled(records)
+    bars = {"with the GRU": final, "clips alone": alone} if temporal else {"model": final}
+    return {name: average_precisions(truth, x) for name, x in (bars | {"chance": np.zeros_like(final)}).items()}
+
+# %% ../../nbs/7_tasks/77_activities.ipynb #29bec2f7
 class ScoredByClip(Task):
     "The part of the task that needs no model."
 
@@ -142,23 +148,24 @@ class ScoredByClip(Task):
             rows = {"true": record.truth, "predicted": record.probabilities.argmax(1)}
             rows |= {"clips alone": record.alone.argmax(1)} if self.settings.temporal else {}
             shown.append((item, item.frames[:: self.tiling.step], rows))
-        truth, final, alone = _labelled(records)
-        bars = {"with the GRU": final, "clips alone": alone} if self.settings.temporal else {"model": final}
-        bars |= {"chance": np.zeros_like(final)}
-        precisions = {name: average_precisions(truth, scores) for name, scores in bars.items()}
+        precisions = _precisions(records, self.settings.temporal)
         return {
             "average_precision": plot_class_scores(precisions, self.classes, "average precision"),
             "confusion": plot_confusion(self._confusion(records), self.classes, "clips"),
             "timelines": plot_labelled_timelines(shown, self.classes),
         }
 
-# %% ../../nbs/7_tasks/77_activities.ipynb #2aed5a5e
+# %% ../../nbs/7_tasks/77_activities.ipynb #872141db
 class TrainedByClip(ScoredByClip):
     "The first stage's samples."
 
     def adapted(self, train: list[Labelled]) -> Self:
         s, seconds = self.settings, [item.video.duration for item in train if item.video.rate_known] or [np.inf]
         fps = s.sample_fps or max(7.0, round(105 / float(np.median(seconds)), 1))
+        rates = [len(item.video) / item.video.duration for item in train if item.video.rate_known]
+        fps = (
+            min(fps, round(float(np.median(rates)), 3) or fps) if rates else fps
+        )  # a faster video must be thinned as much
         taken = int(np.median([len(take_frames(item.video, fps)) for item in train]))
         return self.changed(sample_fps=fps, clip_step=s.clip_step or min(max(taken // 50, 1), s.clip_frames))
 
@@ -182,7 +189,7 @@ class TrainedByClip(ScoredByClip):
         frames = training_clip(item.video.frames(clip, self.settings.short_side), self.settings, rng, keep_shape=False)
         return {"frames": frames, "label": int(item.targets[middle[0]])}
 
-# %% ../../nbs/7_tasks/77_activities.ipynb #d23e6bea
+# %% ../../nbs/7_tasks/77_activities.ipynb #e7cea117
 class Activities(TrainedByClip):
     name, settings_type, headline, criterion, streams = "activities", ActivitySettings, "map", "map", False
 
@@ -191,6 +198,9 @@ class Activities(TrainedByClip):
 
     def first_stage(self) -> Self:
         return self.changed(temporal=False) if self.settings.temporal else self
+
+    def precompute(self, first: Any, item: Labelled) -> None:
+        self._extractor(first)(item.video, self._clips(item.frames))
 
     def second_stage(self, first: Any, train: list[Labelled]) -> Stage:
         model = self.build(first.encoder).to(first.head.weight.device).eval()

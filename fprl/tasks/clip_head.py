@@ -6,10 +6,13 @@
 __all__ = ['ClipSettings', 'training_clip', 'mix', 'ClipModel']
 
 # %% ../../nbs/7_tasks/71c_clip_head.ipynb #c02fb0dd
+from typing import Self
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy import ndarray
+from pydantic import model_validator
 from torch import Tensor, nn
 from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
@@ -30,6 +33,12 @@ class ClipSettings(TaskSettings):
     cutmix: float = setting(0.0, "α of CutMix. With both on, each batch gets one of the two", ge=0)
     rand_augment: int = setting(0, "Strength of RandAugment's four distortions, up to 10. 0 is off", ge=0, le=10)
     erase: float = setting(0.0, "Chance of blanking a rectangle of a training clip", ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _has_a_partner(self) -> Self:
+        if (self.mixup or self.cutmix) and self.batch_size < 2:
+            raise ValueError("Mixing needs two clips. Set batch_size to 2 or more, or mixup=0 and cutmix=0.")
+        return self
 
 # %% ../../nbs/7_tasks/71c_clip_head.ipynb #bb172272
 def training_clip(frames: ndarray, settings: ClipSettings, rng: np.random.Generator, keep_shape: bool) -> Tensor:

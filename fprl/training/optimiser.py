@@ -16,7 +16,7 @@ from .settings import TrainSettings
 # %% ../../nbs/6_training/61_optimiser.ipynb #41967792
 def learning_rate(settings: TrainSettings, step: int, total: int, processes: int = 1) -> float:
     "The rate for step number `step`, counted from 1 to `total`."
-    scale = settings.batch_size * processes / settings.lr_batch if settings.lr_batch else 1
+    scale = settings.total_batch(processes) / settings.lr_batch if settings.lr_batch else 1
     peak, floor, warmup = settings.lr, min(settings.min_lr, settings.lr), round(settings.warmup * total)
     if step <= warmup:
         return scale * peak * (settings.warmup_from + (1 - settings.warmup_from) * step / warmup)

@@ -7,7 +7,9 @@ __all__ = ['OPERATIONAL', 'TrainSettings']
 
 # %% ../../nbs/6_training/60_train_settings.ipynb #93ea70d3
 import math
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import field_validator
 
 from ..core.settings import Settings, setting
 
@@ -15,7 +17,12 @@ from ..core.settings import Settings, setting
 class TrainSettings(Settings):
     steps: int | None = setting(None, "Length of the run in optimiser steps. If set, it overrides epochs", ge=1)
     epochs: float = setting(400, "Length of the run in passes over the data", gt=0)
-    batch_size: int = setting(64, "Samples per step and process", ge=1)
+    batch_size: int = setting(64, "Samples that a process takes at a time", ge=1)
+    grad_accumulation: int = setting(1, "Batches that each process adds up for one step", ge=1, le=4096)
+    processes: int | None = setting(
+        None, "Ranks to start, with a GPU each. If unset, 1, or the launcher's", ge=1, le=256
+    )
+    mixed_precision: Literal["no", "bf16", "fp16"] = setting("no", "no, or train in bf16 or fp16")
     seed: int = setting(0, "Decides the initial weights and every random choice", ge=0, lt=2**32)
 
     lr: float = setting(1.5e-4, "Peak learning rate", gt=0)
@@ -37,12 +44,26 @@ class TrainSettings(Settings):
         None, "Loader processes. If unset, chosen from the cores and the device", ge=0, le=256
     )
     cache_gb: float = setting(2.0, "Keep the decoded frames in memory if they fit in this many gigabytes", ge=0)
+    checkpoint_activations: bool = setting(False, "Recompute each block in the backward pass, to save memory")
+    max_skipped: int = setting(10, "How many videos may fail in mid-run before it stops", ge=0)
+    tracker: Literal["tensorboard", "wandb"] | None = setting(None, "Also send the log to tensorboard or wandb")
     log_every: int = setting(10, "Steps between lines of log.jsonl", ge=1)
     save_every: int = setting(500, "Steps between checkpoints", ge=1)
 
+    @field_validator("mixed_precision", mode="before")
+    @classmethod
+    def _ways_to_say_no(cls, value: Any) -> Any:
+        return "no" if str(value).lower() in ("false", "none", "fp32") else value  # YAML reads `no` as false
+
+    def total_batch(self, processes: int = 1) -> int:
+        "The samples behind one step."
+        return self.batch_size * self.grad_accumulation * processes
+
     def total_steps(self, samples: int, processes: int = 1) -> int:
         "The length of a run over a data set of `samples`."
-        return self.steps or math.ceil(self.epochs * samples / (self.batch_size * processes))
+        return self.steps or math.ceil(self.epochs * samples / self.total_batch(processes))
 
 
-OPERATIONAL = frozenset({"device", "workers", "cache_gb", "log_every", "save_every"})
+OPERATIONAL = frozenset(
+    {"device", "workers", "cache_gb", "checkpoint_activations", "max_skipped", "tracker", "log_every", "save_every"}
+)

@@ -13,23 +13,34 @@ from typing import Any, NamedTuple
 
 from ..core.errors import FprlError, FprlWarning, did_you_mean, first_few
 from ..core.files import PathLike
-from ..data.corpus import Corpus
 from ..data.labelled import Findings, LabelledSet
 from ..data.read_labels import read_labels
-from ..data.sampling import VIEWS
 from ..data.splits import Splits, make_splits
 from ..tasks.model_file import TASKS, task_type
 from ..tasks.task import Task, TaskSettings
 from .presets import resolve
+from .pretrain import open_corpus
 from .task_presets import resolve_task
 
-# %% ../../nbs/8_workflows/83a_check.ipynb #92f0b88d
+# %% ../../nbs/8_workflows/83a_check.ipynb #4b7c187c
 class Understood(NamedTuple):
     "As far as the reading got. All three are there if it found no problem."
 
     labelled: LabelledSet | None
     task: Task | None
     splits: Splits | None  # of videos as the task has arranged them
+
+
+def _note_rates(labelled: LabelledSet, fps: float, findings: Findings) -> None:
+    "Say so where frames cannot be taken as far apart as they will be from a new recording."
+    if not all(item.video.rate_known for item in labelled.items):
+        findings.note(
+            f"Folders of frames have no fps in videos.csv, so every frame in them is taken. From a recording, predict "
+            f"will take {fps:g} a second: set sample_fps to the rate at which these frames were extracted."
+        )
+    timed = (item for item in labelled.items if item.video.rate_known)
+    if sparse := [item.name for item in timed if len(item.video) < 0.67 * fps * item.video.duration]:
+        findings.note(f"Videos with far fewer than {fps:g} frames a second will seem to run fast", *sparse)
 
 
 def understand(name: str, data: PathLike, settings: TaskSettings, findings: Findings) -> Understood:
@@ -41,8 +52,8 @@ def understand(name: str, data: PathLike, settings: TaskSettings, findings: Find
             splits = make_splits(labelled, settings, findings)
             task = task_type(name)(settings, labelled.classes).adapted(splits.train)
             arranged = Splits(*([task.arranged(i, split) for i in items] for split, items in splits._asdict().items()))
-            if name in ("phases", "activities") and not all(item.video.rate_known for item in labelled.items):
-                findings.note("Folders of frames have no fps in videos.csv, so every frame in them is taken.")
+            if name in ("phases", "activities"):
+                _note_rates(labelled, task.settings.sample_fps, findings)
             if splits.leaked:
                 findings.note("The split leaks: test videos are also trained on", *splits.leaked)
     return Understood(labelled, task, arranged)
@@ -60,7 +71,7 @@ def _warnings_as_notes(findings: Findings) -> Iterator[None]:
 def _check_corpus(data: PathLike, preset: str, changes: dict[str, Any], findings: Findings) -> dict[str, Any]:
     s = resolve(preset, changes)
     with findings.collecting():
-        corpus = Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend)
+        corpus = open_corpus(data, s)
         for problem in list(corpus.skipped.values())[:100]:
             findings.problem(problem)
         sizes = {"videos": len(corpus.videos), "frames": sum(map(len, corpus.videos)), "clips": len(corpus)}
@@ -78,7 +89,7 @@ def _check_labels(task: str, data: PathLike, settings: TaskSettings, findings: F
         report |= {"patients": len({item.patient for item in labelled.items} - {None})}
     return report | ({"splits": splits.names, "ready": True} if splits else {})
 
-
+# %% ../../nbs/8_workflows/83a_check.ipynb #4cb386a2
 def check(task: str, data: PathLike, preset: str = "laptop", **settings: Any) -> dict[str, Any]:
     "What `data` holds for a task, or for `pretrain`: `videos`, `labels`, `splits`, `problems`, `notes` and more."
     if task not in (known := ["pretrain", *TASKS]):

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['parse_settings', 'main']
 
-# %% ../../nbs/8_workflows/90_cli.ipynb #040c4020
+# %% ../../nbs/8_workflows/90_cli.ipynb #04118c31
 import argparse
 import io
+import os
 import re
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -16,9 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import FprlError, did_you_mean, first_few, plain_warnings
+from ..core.signals import StopRequest
 
-# %% ../../nbs/8_workflows/90_cli.ipynb #579af1d9
-_OPTIONS = ("out", "preset", "weights", "json")
+# %% ../../nbs/8_workflows/90_cli.ipynb #281b1f6d
+_OPTIONS = ("out", "preset", "weights", "json", "processes", "dry_run")
 _SETTING = re.compile(r"[A-Za-z_][\w-]*=")
 
 
@@ -29,7 +31,7 @@ def parse_settings(words: Sequence[str], taken: Collection[str] = ()) -> dict[st
         name, equals, value = word.partition("=")
         if name.startswith("-"):
             meant = name.lstrip("-").replace("-", "_")
-            hint = did_you_mean(name, [f"--{option}" for option in _OPTIONS if option in taken], cutoff=0.8)
+            hint = did_you_mean(name, [f"--{x.replace('_', '-')}" for x in _OPTIONS if x in taken], cutoff=0.8)
             raise FprlError(
                 f"Unknown option {name}."
                 + (hint or f" Settings are written without dashes, as {meant}={value or 'VALUE'}.")
@@ -45,7 +47,7 @@ def parse_settings(words: Sequence[str], taken: Collection[str] = ()) -> dict[st
             raise FprlError(f"The setting {name} is given twice, as {settings[name]} and {value}. Keep one.")
     return settings
 
-# %% ../../nbs/8_workflows/90_cli.ipynb #3db0b8ee
+# %% ../../nbs/8_workflows/90_cli.ipynb #7fd2d9eb
 def _demo(out: str, **settings: str) -> None:
     from fprl.workflows.notebooks import demo
 
@@ -85,6 +87,18 @@ def _finetune(task: str, data: str, out: str, weights: str | None, preset: str, 
     finetune(task, data, out, weights, preset, **settings)
 
 
+def _ablate(study: str, data: str, out: str, preset: str, dry_run: bool, **settings: str) -> None:
+    from fprl.workflows.ablate import ablate
+
+    ablate(study, data, out, preset, dry_run, **settings)
+
+
+def _studies() -> None:
+    from fprl.workflows.shipped import studies_table
+
+    print(studies_table())
+
+# %% ../../nbs/8_workflows/90_cli.ipynb #f58b3d1b
 def _predict(run: str, source: str, out: str, **settings: str) -> None:
     from fprl.workflows.predict import predict
 
@@ -117,9 +131,10 @@ def _benchmark(quick: bool, only: str | None) -> None:
 
     print(report(benchmark(quick, only)))
 
-# %% ../../nbs/8_workflows/90_cli.ipynb #047178cb
+# %% ../../nbs/8_workflows/90_cli.ipynb #8e49947e
 _PRESETS = "laptop (default), paper, released, smoke, surgmae, or surgmae- and laptop, smoke, cataract or ucf101"
 _PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": _PRESETS}
+_PROCESSES: dict[str, Any] = {"metavar": "N", "help": "train on this many GPUs, or CPU processes; default: 1"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -154,6 +169,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("data", metavar="DATA", help=videos)
     sub.add_argument("--out", required=True, metavar="DIR", help=resumes)
     sub.add_argument("--preset", **_PRESET)
+    sub.add_argument("--processes", **_PROCESSES)
 
     sub = command(_check, "Say what a data folder holds, and what is wrong with it", "those of the task.")
     sub.add_argument("task", metavar="TASK", help=f"pretrain, {tasks}")
@@ -167,6 +183,16 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", required=True, metavar="DIR", help=resumes)
     sub.add_argument("--weights", metavar="W", help="a run folder, a weights file or a hub name; default: from scratch")
     sub.add_argument("--preset", **_PRESET)
+    sub.add_argument("--processes", **_PROCESSES)
+
+    sub = command(_ablate, "Run an ablation study, and report on it", "seeds=3 tasks=segment segment_data=PATH.")
+    sub.add_argument("study", metavar="STUDY", help="a name from `fprl studies`, or your own YAML file")
+    sub.add_argument("data", metavar="DATA", help="the videos to pretrain on, with any labels beside them")
+    sub.add_argument("--out", required=True, metavar="DIR", help="studies in one folder share their cells")
+    sub.add_argument("--preset", **_PRESET)
+    sub.add_argument("--processes", **_PROCESSES)
+    sub.add_argument("--dry-run", action="store_true", help="list the cells, and run nothing")
+    command(_studies, "List the papers' ablations, which `fprl ablate` runs by name")
 
     sub = command(_predict, "Apply a fine-tuned model to recordings", "overlay=false. See `fprl settings predict`.")
     sub.add_argument("run", metavar="RUN", help="a fine-tuning run's folder, or its model.safetensors")
@@ -183,11 +209,11 @@ def _parser() -> argparse.ArgumentParser:
         "of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, surgmae, predict, embed, {tasks}"
     )
     sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
-    sub.add_argument("--only", metavar="NAMES", help="some of scan,step,readers,vit,features")
+    sub.add_argument("--only", metavar="NAMES", help="some of scan,step,readers,vit,features,memory")
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
     return parser
 
-
+# %% ../../nbs/8_workflows/90_cli.ipynb #b932e961
 def main(argv: Sequence[str] | None = None) -> int:
     "Run a command, and return its exit status."
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -204,13 +230,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     action = arguments.pop("action")
     if not arguments.pop("takes_settings") and rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    try:
-        with plain_warnings():
+    if (processes := arguments.pop("processes", None)) is not None:  # it is a setting too
+        rest.append(f"processes={processes}")
+    who = f" in process {os.environ['RANK']}" if os.environ.get("RANK", "0") != "0" else ""
+    with plain_warnings(), StopRequest() as stop:
+        try:
             action(**arguments, **parse_settings(rest, taken=arguments))
-    except FprlError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt as interrupt:
-        print(f"\n{str(interrupt) or 'Stopped.'}", file=sys.stderr)
-        return 130
+        except FprlError as error:
+            print(f"error{who}: {error}", file=sys.stderr)
+            return getattr(error, "status", 2)
+        except KeyboardInterrupt as interrupt:
+            print(f"\n{str(interrupt) or 'Stopped.'}", file=sys.stderr)
+            return 128 + stop.number if stop.number else getattr(interrupt, "status", 130)
+    if launching := sys.modules.get("fprl.training.launch"):
+        launching.leave()
     return 0

@@ -28,7 +28,7 @@ from ..data.video import Video
 from ..encoders.contract import Encoder
 from ..encoders.weights import load_encoder, names_architecture
 from ..tasks.task import batched
-from ..training.loop import pick_device
+from ..training.processes import pick_device
 from ..training.progress import following
 from ..training.run import Run
 from .predict import SourceSettings, open_sources

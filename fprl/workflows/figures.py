@@ -33,6 +33,8 @@ _TITLES = {
     "sampling": "sampling: TPAM's scorer",
     "grad_norm": "gradient norm",
     "lr": "learning rate",
+    "memory_gb": "memory, GB",
+    "skipped": "samples skipped so far",
     "samples_per_second": "samples per second",
 }
 

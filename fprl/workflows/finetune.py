@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['finetune']
 
-# %% ../../nbs/8_workflows/84_finetune.ipynb #7e7b0fef
+# %% ../../nbs/8_workflows/84_finetune.ipynb #ab091d75
 import math
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
+from accelerate import Accelerator
 
-from ..core.errors import FprlError, counted, warn
+from ..core.errors import FprlError, counted, first_few, warn
 from ..core.files import PathLike, write_json
 from ..data.corpus import hold_frames
 from ..data.labelled import Findings, Labelled
@@ -22,140 +23,173 @@ from ..encoders.contract import Encoder
 from fprl.encoders.weights import (
     ENCODER_FILE,
     build_encoder,
-    describe_encoder,
     fingerprint,
     load_encoder,
     names_architecture,
-    rebuild_encoder,
     save_encoder,
+    with_drop_path,
 )
 from ..tasks.model_file import FIRST_STAGE_FILE, MODEL_FILE, Finetuned, load_model, read_about, save_model
 from ..tasks.task import Task, TaskModel, TaskSamples, TaskSettings
-from ..training.loop import Trainer, Validate, start_accelerator
+from ..training.launch import joined, launch, should_launch
+from ..training.loop import Trainer, Validate
+from ..training.processes import rank
 from ..training.run import Run
 from ..training.settings import OPERATIONAL
+from ..training.skips import Skips
 from .check import understand
 from .figures import plot_curves
 from .results import assess, format_result
 from .task_presets import resolve_task
 
-# %% ../../nbs/8_workflows/84_finetune.ipynb #ecad6e36
+# %% ../../nbs/8_workflows/84_finetune.ipynb #3be66802
 def _encoder_share(encoder: Encoder, size: int) -> float:
     return 0.003 if encoder.kind == "dinov2" else min(1.0, 1e6 / size)
 
 
 def _starting_encoder(weights: PathLike | None, s: TaskSettings) -> Encoder:
-    start = build_encoder(s.encoder) if weights is None else load_encoder(weights)
-    encoder = rebuild_encoder(describe_encoder(start), weights, drop_path=s.drop_path)
-    encoder.load_state_dict(start.state_dict())
+    encoder = with_drop_path(build_encoder(s.encoder) if weights is None else load_encoder(weights), s.drop_path)
     if s.image_size % encoder.patch:
         raise FprlError(f"The encoder's patch of {encoder.patch} does not divide image_size={s.image_size}.")
     return encoder
 
+# %% ../../nbs/8_workflows/84_finetune.ipynb #d25b4b31
+def _scored(task: Task, model: TaskModel, videos: list[Labelled], skips: Skips, step: int) -> tuple[list, list]:
+    "The videos that can be read, and their records."
+    pairs = skips.surviving(lambda item: task.records(model, [item])[0], videos, step)
+    return [item for item, _ in pairs], [record for _, record in pairs]
 
-def _keep_the_best(task: Task, model: TaskModel, videos: list[Labelled], path: Path) -> Validate:
+
+def _keep_the_best(task: Task, model: TaskModel, videos: list[Labelled], path: Path, skips: Skips) -> Validate:
     "Validation that writes the model to `path` unless an earlier one scored higher."
 
     def validate(step: int) -> dict[str, float]:
-        records = task.records(model, videos)
+        _, records = _scored(task, model, videos, skips, step)
         calibrated = task.calibrated(records)
         scores = {name: value for name, value in calibrated.score(records).items() if math.isfinite(value)}
-        best = read_about(path)["validation"] if path.exists() else {}
-        if scores.get(task.criterion, 0) >= best.get(task.criterion, 0):
-            save_model(path, Finetuned(calibrated, model, step, scores))
+        if rank() == 0:
+            best = read_about(path)["validation"] if path.exists() else {}
+            if scores.get(task.criterion, 0) >= best.get(task.criterion, 0):
+                save_model(path, Finetuned(calibrated, model, step, scores))
         return {f"val_{name}": scores[name] for name in (task.headline, task.criterion) if name in scores}
 
     return validate
 
 
-def _train_further(
-    job: Task, first: Path, splits: Splits, folder: Path, device: torch.device, say: Callable[..., None]
-) -> bool:
-    "The second stage, from the model file `first`, with its own log and checkpoint. Returns whether it finished."
-    torch.manual_seed(job.settings.seed + 2)
-    stage = job.second_stage(load_model(first).model.to(device), splits.train)
-    trainer = Trainer(stage.part, stage.samples, stage.settings, Run(folder / stage.name))
-    say(f"Run      the {stage.name} model, {trainer.describe()}", flush=True)
-    validate = _keep_the_best(job, stage.model, splits.val, folder / MODEL_FILE)
-    trainer.fit(validate=validate, validations=job.settings.validations)
-    if trainer.rank == 0:
-        plot_curves(trainer.run.log).save(Run(folder).figures / f"curves_{stage.name}.png")
-    return trainer.step == trainer.total
-
-# %% ../../nbs/8_workflows/84_finetune.ipynb #c9b0b1c2
-def finetune(
-    task: str, data: PathLike, out: PathLike, weights: PathLike | None = None, preset: str = "laptop", **settings: Any
-) -> Run:
-    "Train a `task` on the labels under `data`, from `weights` or from scratch, and test it. The same call resumes."
-    s, run, findings = resolve_task(task, preset, settings), Run(out), Findings()
-    if weights is not None and "encoder" in settings:
-        raise FprlError("The weights decide the architecture. Give weights or the setting encoder, not both.")
-    run.require_job(task, data)
-    run.require_same("settings", s.model_dump(), OPERATIONAL)
-    labelled, job, splits = understand(task, data, s, findings)
-    findings.require_none(data)
-    assert labelled and job and splits
-    accelerator = start_accelerator(s)
-    say = accelerator.print
-
-    with torch.random.fork_rng(devices=[]):  # the caller's random numbers are left as they were
-        torch.manual_seed(s.seed)
-        encoder, scratch = _starting_encoder(weights, s), weights is None or names_architecture(weights)
-        size = sum(parameter.numel() for parameter in encoder.parameters())
-        job = job.changed(encoder_lr_scale=s.encoder_lr_scale or (1.0 if scratch else _encoder_share(encoder, size)))
-        inputs = {"labels": labelled.fingerprint(), "splits": fingerprint(splits.names)}
-        inputs |= {"weights": str(weights).lower() if scratch else fingerprint(encoder.state_dict())}
-        run.require_same("inputs", inputs | {"processes": accelerator.num_processes})
-
-        counts = ", ".join(f"{len(names)} {split}" for split, names in splits.names.items())
-        say(f"Data     {counts} videos in {labelled.layout}, with {counted(len(labelled.classes), 'class')}")
-        for note in findings.notes:
-            say(f"Note     {note}")
-        start = f"{weights or s.encoder}{' from scratch' if scratch else ''}"
-        say(f"Encoder  {start}, {size:,} parameters{', frozen' if s.frozen else ''}", flush=True)
-        if run.result_file.exists():
-            say(f"Run      already done\n{format_result(run.result)}", flush=True)
-            return run
-        if s.frozen and scratch:
-            warn("The encoder is frozen at random weights. That is a baseline; give weights for anything else.")
-
-        torch.manual_seed(s.seed + 1)  # so that the head starts the same on any weights
-        job.cache, first = run.path / "features", job.first_stage()
-        model, samples = first.build(encoder), TaskSamples(first, splits.train)
-        held = any(
-            hold_frames({item.video: job.needed(item) for item in items}, s.short_side, s.cache_gb)
-            for items in (splits.train + splits.val, splits.train)
-        )
-        if held and s.workers is None and accelerator.device.type == "cpu":
-            s = s.model_copy(update={"workers": 0})  # little is left for a worker to do
-        trainer = Trainer(model, samples, s, run)
-        say(f"Run      {task}, {preset}, {trainer.describe()}", flush=True)
-        accelerator.wait_for_everyone()
-        if accelerator.is_main_process:
-            found = {"path": str(data), "layout": labelled.layout, "labels": labelled.counts(), "notes": findings.notes}
-            run.begin(
-                task=task,
-                preset=preset,
-                weights=None if weights is None else str(weights),
-                settings=s.model_dump(),
-                inputs=inputs | {"processes": accelerator.num_processes},
-                data=found,
-            )
-        path = run.path / (MODEL_FILE if first is job else FIRST_STAGE_FILE)
-        trainer.fit(validate=_keep_the_best(first, model, splits.val, path), validations=s.validations)
-        done = trainer.step == trainer.total
-        if done and first is not job:
-            done = _train_further(job, path, splits, run.path, accelerator.device, say)
-
-    if accelerator.is_main_process and done:
-        kept = load_model(run)
-        kept.model.to(accelerator.device)
-        kept.task.cache = job.cache
-        synthetic = (Path(data).expanduser() / "phantom.json").exists()
-        result, figures = assess(kept, splits, ["The data is synthetic. It says nothing about patients."] * synthetic)
+def _test(trainer: Trainer, splits: Splits, cache: Path | None, caveats: list[str]) -> None:
+    "Score the kept model, and finish the run folder."
+    run, kept = trainer.run, load_model(trainer.run)
+    kept.model.to(trainer.accelerator.device)
+    kept.task.cache = cache
+    test, records = _scored(kept.task, kept.model, splits.test, trainer.skips, trainer.step)
+    if rank() == 0:
+        if lost := sorted(set(splits.names["test"]) - {item.name for item in test}):
+            caveats = [*caveats, f"Test videos that could not be read are not in these scores: {first_few(lost)}."]
+        if trainer.skips.videos:
+            caveats = [*caveats, f"Skipped: {trainer.skips}."]
+        result, figures = assess(kept, splits._replace(test=test), caveats, records)
         for name, figure in (figures | {"curves": plot_curves(run.log)}).items():
             figure.save(run.figures / f"{name}.png")
         save_encoder(kept.model.encoder, run.path / ENCODER_FILE)
         write_json(run.result_file, result)  # last, because it marks the run as done
-        say(f"{format_result(result)}\nSaved    {run.result_file}, the model beside it, and figures in {run.figures}")
+        print(f"{format_result(result)}\nSaved    {run.result_file}, the model beside it, and figures in {run.figures}")
+
+# %% ../../nbs/8_workflows/84_finetune.ipynb #1293cc4f
+def _fit(job: Task, first: Task, trainer: Trainer, splits: Splits) -> bool:
+    "Train all of a task's stages. Returns whether they finished."
+    run, skips, accelerator, often = trainer.run, trainer.skips, trainer.accelerator, job.settings.validations
+    path, model = run.path / (MODEL_FILE if first is job else FIRST_STAGE_FILE), cast(TaskModel, trainer.model)
+    trainer.fit(validate=_keep_the_best(first, model, splits.val, path, skips), validations=often)
+    if first is not job and trainer.step == trainer.total:
+        accelerator.wait_for_everyone()
+        best = load_model(path).model.to(accelerator.device)
+        accelerator.print(f"Run      features of {counted(len(splits.train), 'training video')}", flush=True)
+        train = [item for item, _ in skips.surviving(partial(job.precompute, best), splits.train, trainer.step)]
+        torch.manual_seed(job.settings.seed + 2)
+        stage = job.second_stage(best, train)
+        trainer = Trainer(stage.part, stage.samples, stage.settings, Run(run.path / stage.name))
+        accelerator.print(f"Run      the {stage.name} model, {trainer.describe()}", flush=True)
+        validate = _keep_the_best(job, stage.model, splits.val, run.path / MODEL_FILE, skips)
+        trainer.fit(validate=validate, validations=often)
+        if rank() == 0:
+            plot_curves(trainer.run.log).save(run.figures / f"curves_{stage.name}.png")
+    accelerator.wait_for_everyone()
+    return trainer.step == trainer.total
+
+# %% ../../nbs/8_workflows/84_finetune.ipynb #0df10624
+def _run(
+    task: str,
+    data: PathLike,
+    run: Run,
+    weights: PathLike | None,
+    preset: str,
+    s: TaskSettings,
+    accelerator: Accelerator,
+) -> None:
+    labelled, job, splits = understand(task, data, s, findings := Findings())
+    findings.require_none(data)
+    assert labelled and job and splits
+    torch.manual_seed(s.seed)
+    encoder, scratch = _starting_encoder(weights, s), weights is None or names_architecture(weights)
+    size, say = sum(parameter.numel() for parameter in encoder.parameters()), accelerator.print
+    job = job.changed(encoder_lr_scale=s.encoder_lr_scale or (1.0 if scratch else _encoder_share(encoder, size)))
+    inputs: dict[str, Any] = {"labels": labelled.fingerprint(), "splits": fingerprint(splits.names)}
+    inputs |= {"weights": str(weights).lower() if scratch else fingerprint(encoder.state_dict())}
+    run.require_same("inputs", inputs := inputs | {"processes": accelerator.num_processes})
+
+    counts = ", ".join(f"{len(names)} {split}" for split, names in splits.names.items())
+    say(f"Data     {counts} videos in {labelled.layout}, with {counted(len(labelled.classes), 'class')}")
+    for note in findings.notes:
+        say(f"Note     {note}")
+    start = f"{weights or s.encoder}{' from scratch' if scratch else ''}"
+    say(f"Encoder  {start}, {size:,} parameters{', frozen' if s.frozen else ''}", flush=True)
+    if chosen := {name: value for name, value in job.settings if value != getattr(s, name)}:
+        say("Chosen   " + ", ".join(f"{name}={value:.3g}" for name, value in chosen.items()))
+    if run.result_file.exists():
+        say(f"Run      already done\n{format_result(run.result)}", flush=True)
+        return
+    if s.frozen and scratch:
+        warn("The encoder is frozen at random weights. That is a baseline; give weights for anything else.")
+
+    torch.manual_seed(s.seed + 1)  # so that the head starts the same on any weights
+    job.cache, first = run.path / "features", job.first_stage()
+    model, samples = first.build(encoder), TaskSamples(first, splits.train)
+    held = any(
+        hold_frames({item.video: job.needed(item) for item in items}, s.short_side, s.cache_gb)
+        for items in (splits.train + splits.val, splits.train)
+    )
+    if held and s.workers is None and accelerator.device.type == "cpu":
+        s = s.model_copy(update={"workers": 0})  # little is left for a worker to do
+    trainer = Trainer(model, samples, s, run)
+    say(f"Run      {task}, {preset}, {trainer.describe()}", flush=True)
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process:
+        found = {"path": str(data), "layout": labelled.layout, "labels": labelled.counts(), "notes": findings.notes}
+        about = {"settings": s.model_dump(), "chosen": chosen, "inputs": inputs, "data": found}
+        run.begin(task=task, preset=preset, weights=None if weights is None else str(weights), **about)
+    if _fit(job, first, trainer, splits):
+        synthetic = (Path(data).expanduser() / "phantom.json").exists()
+        _test(trainer, splits, job.cache, ["The data is synthetic. It says nothing about patients."] * synthetic)
+
+# %% ../../nbs/8_workflows/84_finetune.ipynb #219ae96e
+def finetune(
+    task: str, data: PathLike, out: PathLike, weights: PathLike | None = None, preset: str = "laptop", **settings: Any
+) -> Run:
+    "Train a `task` on the labels under `data`, from `weights` or from scratch, and test it. The same call resumes."
+    s, run = resolve_task(task, preset, settings), Run(out)
+    if weights is not None and "encoder" in settings:
+        raise FprlError("The weights decide the architecture. Give weights or the setting encoder, not both.")
+
+    def require_this_run() -> None:
+        run.require_job(task, data)
+        run.require_settings(s, OPERATIONAL | {"processes"})  # which is compared as an input
+
+    require_this_run()
+    if should_launch(s):
+        call = {"task": task, "data": data, "out": out, "weights": weights, "preset": preset}
+        launch("fprl.workflows.finetune:finetune", call | s.model_dump(include=set(settings)), s.processes or 1)
+    else:
+        with joined(run, s) as accelerator:
+            require_this_run()  # another may have come and gone while we waited for the lock
+            _run(task, data, run, weights, preset, s, accelerator)
     return run

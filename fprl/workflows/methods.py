@@ -17,6 +17,7 @@ from ..core.plotting import Plot, heat_overlay, picture_grid
 from ..data.clips import ClipDataset
 from ..data.corpus import Corpus
 from ..data.views import ViewDataset
+from ..encoders.contract import Encoder
 from ..encoders.teachers import Teacher
 from ..methods.fprl import FPRL
 from ..methods.surgmae import SurgMAE
@@ -48,7 +49,7 @@ def plot_surgmae(model: SurgMAE, clips: Tensor) -> dict[str, Plot]:
 
 # %% ../../nbs/8_workflows/81a_methods.ipynb #cdb31ef2
 class Method(NamedTuple):
-    model: Callable[[Any, Teacher | None], Any]  # from the settings and the teacher
+    model: Callable[[Any, Teacher | None, Encoder | None], Any]  # from the settings, the teacher and where to start
     samples: Callable[[Corpus, Any], ViewDataset | ClipDataset]  # from the corpus and the settings
     plot: Callable[[Any, Tensor], dict[str, Plot]]  # from the model and a batch's one tensor
     examples: int  # samples in that batch

@@ -101,7 +101,7 @@ def run_notebook(name: str, executed: PathLike, **parameters: Any) -> None:
             _interruptibly(partial(papermill.execute_notebook, experiment(name), Path(executed), parameters, **options))
     except papermill.PapermillExecutionError as error:
         for kind in (FprlError, KeyboardInterrupt):
-            if error.ename == kind.__name__:
+            if error.ename in (kind.__name__, *(derived.__name__ for derived in kind.__subclasses__())):
                 raise kind(error.evalue) from None
         raise
 

@@ -28,7 +28,7 @@ from ..encoders.weights import fingerprint
 from ..tasks.drawing import class_colour, draw_boxes, draw_mask, plot_timelines
 from ..tasks.model_file import load_model
 from ..tasks.task import Predictions
-from ..training.loop import pick_device
+from ..training.processes import pick_device
 from ..training.progress import following
 
 # %% ../../nbs/8_workflows/85_predict.ipynb #b70bad6a

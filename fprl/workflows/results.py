@@ -16,7 +16,7 @@ from ..data.splits import Splits, by_patient
 from ..tasks.metrics import bootstrap
 from ..tasks.model_file import Finetuned
 
-# %% ../../nbs/8_workflows/83b_results.ipynb #f3beda58
+# %% ../../nbs/8_workflows/83b_results.ipynb #5771b4f6
 RESULT_FORMAT = 1
 
 
@@ -43,10 +43,12 @@ def _protocol_caveats(splits: Splits, independent: int) -> list[str]:
     return caveats
 
 
-def assess(kept: Finetuned, splits: Splits, caveats: list[str]) -> tuple[dict[str, Any], dict[str, Plot]]:
-    "Run the kept model on the test videos. Returns the content of `result.json`, and the figures."
+def assess(
+    kept: Finetuned, splits: Splits, caveats: list[str], records: list[Any] | None = None
+) -> tuple[dict[str, Any], dict[str, Plot]]:
+    "The content of `result.json`, and the figures. The model is run on the test videos, unless `records` are given."
     task, test = kept.task, splits.test
-    records = task.records(kept.model, test)
+    records = task.records(kept.model, test) if records is None else records
     by_name = {item.name: record for item, record in zip(test, records, strict=True)}
     groups = [[by_name[item.name] for item in group] for group in by_patient(test)]
     baselines = {
@@ -78,7 +80,7 @@ def assess(kept: Finetuned, splits: Splits, caveats: list[str]) -> tuple[dict[st
         figure.supxlabel("The split leaks: test videos were also trained on", color="red", fontsize=9)
     return without_nan(result), figures
 
-
+# %% ../../nbs/8_workflows/83b_results.ipynb #c3f20cc8
 def format_result(result: Mapping[str, Any]) -> str:
     "The scores as an aligned table, with the caveats below."
 
@@ -89,7 +91,10 @@ def format_result(result: Mapping[str, Any]) -> str:
     for name, value in result["metrics"].items():
         interval = " to ".join(map(number, result["intervals"].get(name, [None])))
         rows.append([name, number(value), interval, *(number(scores[name]) for scores in result["baselines"].values())])
+    stage = " of the last stage" if result["task"] == "activities" else ""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [f"Test     {counted(len(result['splits']['test']), 'video')}, with the model of step {result['step']}"]
+    lines = [
+        f"Test     {counted(len(result['splits']['test']), 'video')}, with the model of step {result['step']}{stage}"
+    ]
     lines += [" " * 9 + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join(lines + [f"Caveat   {caveat}" for caveat in result["caveats"]])

@@ -6,15 +6,16 @@
 __all__ = ['race', 'megabytes', 'in_fresh_process']
 
 # %% ../../nbs/8_workflows/86a_timing.ipynb #16a7f554
-import json
 import re
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+from ..core.children import Child
+from ..core.errors import FprlError
 
 # %% ../../nbs/8_workflows/86a_timing.ipynb #2c2ee48d
 def race(rivals: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
@@ -28,15 +29,16 @@ def race(rivals: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, floa
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 # %% ../../nbs/8_workflows/86a_timing.ipynb #618ca3f7
-def megabytes(kind: str = "VmHWM") -> float:
-    "This process's peak resident memory, or with `VmRSS` its present one. Only Linux says: elsewhere it is NaN."
+def megabytes() -> float:
+    "This process's peak resident memory. Only Linux says: elsewhere it is NaN."
     status = Path("/proc/self/status")
-    found = re.search(rf"{kind}:\s*(\d+)", status.read_text()) if status.exists() else None
+    found = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
     return int(found[1]) * 1024 / 1e6 if found else float("nan")
 
 
-def in_fresh_process(module: str, function: str, *arguments: Any) -> Any:
-    "Call a function of a module in a new Python. Its arguments and its result travel as JSON."
-    program = f"import json, sys, {module} as m; print('\\n' + json.dumps(m.{function}(*json.loads(sys.argv[1]))))"
-    command = [sys.executable, "-c", program, json.dumps(arguments)]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
+def in_fresh_process(target: str, **arguments: Any) -> Any:
+    "The result of a 'module:function' in a new Python, whose printing is dropped."
+    kind, value, _ = Child(target, arguments, output=subprocess.DEVNULL).wait()
+    if kind != "returned":
+        raise FprlError(f"{target} {kind}: {value}")
+    return value
