@@ -26,6 +26,8 @@ SMALL = {
     "pretrain": {"preset": "smoke", "steps": 4, "out": "run"},
     "finetune": {"preset": "smoke", "steps": 4, "out": "run"},
     "benchmark": {"quick": True},
+    "ablation": {"study": "frames", "preset": "smoke", "out": "study", "tasks": "classify"}
+    | {"steps": 2, "finetune_steps": 2},
 }
 # Importing these takes longer than most notebooks' tests. A server does it once, and each notebook is forked from it.
 PRELOADED = ["accelerate", "matplotlib.figure", "nbdev.test", "numba", "sklearn.metrics", "timm", "torchvision"]
@@ -117,13 +119,15 @@ def passes(name: str, check: Callable[[], None]) -> bool:
 
 
 def main(words: list[str]) -> int:
+    # The slow notebooks have the high numbers, and go first. The ablation notebook runs cell.ipynb.
+    notebooks = [path for path in reversed(NOTEBOOKS) if path.stem != "cell"]
     checks: dict[str, Callable[[], None]] = {
         "export": check_export,
         "ruff check": partial(run, "ruff", "check", ".", ".ci"),
         "ruff format": partial(run, "ruff", "format", "--check", "nbs", ".ci", "setup.py"),
         "mypy": partial(run, "mypy"),
         "layers": check_layers,
-    } | {path.relative_to(ROOT).as_posix(): partial(check_notebook, path) for path in NOTEBOOKS}
+    } | {path.relative_to(ROOT).as_posix(): partial(check_notebook, path) for path in notebooks}
     checks = {name: check for name, check in checks.items() if not words or any(w in name for w in words)}
     if not checks:
         sys.exit(f"No check has any of {words} in its name.")

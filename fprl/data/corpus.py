@@ -45,7 +45,7 @@ def find_videos(data: PathLike) -> dict[str, Path]:
         if (
             os.path.realpath(folder) in visited
             or {"config.json", "log.jsonl"} <= set(files)
-            or "prediction.json" in files
+            or not {"prediction.json", "study.json"}.isdisjoint(files)
         ):
             folders.clear()
             continue

@@ -105,7 +105,8 @@ def load_batches(
 # %% ../../nbs/6_training/62_batches.ipynb #e26faa1f
 def usable_cores() -> int:
     "The cores that this process may run on."
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("FPRL_CORES", cores))  # a study gives each cell its share
 
 
 def worker_count(asked: int | None, device: str) -> int:

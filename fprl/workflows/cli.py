@@ -131,12 +131,12 @@ def _benchmark(quick: bool, only: str | None) -> None:
 
     print(report(benchmark(quick, only)))
 
-# %% ../../nbs/8_workflows/90_cli.ipynb #8e49947e
+# %% ../../nbs/8_workflows/90_cli.ipynb #02404273
 _PRESETS = "laptop (default), paper, released, smoke, surgmae, or surgmae- and laptop, smoke, cataract or ucf101"
 _PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": _PRESETS}
 _PROCESSES: dict[str, Any] = {"metavar": "N", "help": "train on this many GPUs, or CPU processes; default: 1"}
 
-
+# %% ../../nbs/8_workflows/90_cli.ipynb #d7346c09
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("fprl", description="Self-supervised learning on endoscopic and surgical video.")
     parser.add_argument("--version", action="version", version=f"fprl {version('fprl')}")

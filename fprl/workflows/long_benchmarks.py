@@ -72,7 +72,7 @@ def time_vit(quick: bool) -> dict[str, dict[str, float]]:
         "transformers' VideoMAE": _step(theirs, lambda: theirs(clips[:1]).last_hidden_state),
         "ours": _step(ours, lambda: ours(clips[:1])),
     }
-    name, rounds = ("A toy ViT", 1) if quick else ("ViT-B", 7)
+    name, rounds = ("A toy ViT", 1) if quick else ("ViT-B", 5)
     return {
         f"{name} step, 4 clips of {visible.shape[1]} visible tokens": race(masked, rounds),
         f"{name} step, 1 clip of {tokens:,} tokens": race(whole, rounds),
