@@ -20,6 +20,7 @@ _HOMES = {
     "make_phantom": "data.phantom_dataset",
     "open_video": "data.open_video",
     "predict": "workflows.predict",
+    "prepare": "workflows.prepare",
     "pretrain": "workflows.pretrain",
     "save_encoder": "encoders.weights",
     "selective_scan": "ssm.backends",

@@ -7,12 +7,14 @@ __all__ = ['sample_clip', 'ClipDataset']
 
 # %% ../../nbs/2_data/27a_clips.ipynb #eeae462b
 import math
+from functools import partial
 
 import numpy as np
 from numpy import ndarray
 from torch import Tensor
 
 from .corpus import Corpus, hold_frames
+from .quality_sampling import draw_frames
 from .transforms import CROP_SCALES, multi_scale_crop
 
 # %% ../../nbs/2_data/27a_clips.ipynb #61ace73c
@@ -28,8 +30,16 @@ class ClipDataset:
     "`dataset[clip, seed]` is `{'clip': uint8 (frames, 3, size, size)}`."
 
     def __init__(
-        self, corpus: Corpus, size: int = 224, frames: int = 16, stride: int = 4, flip: bool = True, cache_gb: float = 0
+        self,
+        corpus: Corpus,
+        size: int = 224,
+        frames: int = 16,
+        stride: int = 4,
+        flip: bool = True,
+        cache_gb: float = 0,
+        by_quality: bool = False,
     ) -> None:
+        self.by_quality = by_quality
         self.corpus, self.size, self.frames, self.stride, self.flip = corpus, size, frames, stride, flip
         self.short_side = math.ceil(size / min(CROP_SCALES))  # so that no crop is enlarged
         self.cached = hold_frames({video: range(len(video)) for video in corpus.videos}, self.short_side, cache_gb)
@@ -38,8 +48,7 @@ class ClipDataset:
         return len(self.corpus)
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
-        rng, (number, part, parts) = np.random.default_rng(key[1]), self.corpus.locate(key[0])
-        video = self.corpus.videos[number]
-        indices = sample_clip(len(video), rng, self.frames, self.stride, part, parts)
+        rng, draw = np.random.default_rng(key[1]), partial(sample_clip, frames=self.frames, stride=self.stride)
+        video, indices = draw_frames(self.corpus, key[0], rng, draw, self.by_quality)
         clip = multi_scale_crop(video.frames(indices, self.short_side), self.size, rng)
         return {"clip": clip.flip(-1) if self.flip and rng.random() < 0.5 else clip}

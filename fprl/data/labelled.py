@@ -189,7 +189,7 @@ class ClassNames:
     def in_order(self) -> list[str]:
         return sorted(self.names, key=lambda name: (not _NEGATIVE.fullmatch(name.casefold()), natural_key(name)))
 
-# %% ../../nbs/2_data/28a_labelled.ipynb #4286ad49
+# %% ../../nbs/2_data/28a_labelled.ipynb #b08e7ed7
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold().replace("\\", "/").strip("/").removeprefix("./")
 
@@ -237,18 +237,22 @@ class Catalogue:
         hint = did_you_mean(text, [name for name in islice(self.paths, 2000) if re.findall(r"\d+", name) == digits])
         raise FprlError(f"{source} names the video '{text}', which is missing. Add it, or remove its labels.{hint}")
 
+    def open(self, name: str) -> Video:
+        "A video, opened afresh and not remembered."
+        path = self.paths[name]
+        return FrameFolder(path, self.rates.get(name)) if path.is_dir() else open_video(path)
+
     def __getitem__(self, name: str) -> Video:
         if name not in self._opened:
-            path = self.paths[name]
             try:
-                self._opened[name] = FrameFolder(path, self.rates.get(name)) if path.is_dir() else open_video(path)
+                self._opened[name] = self.open(name)
             except FprlError as error:
                 self._opened[name] = error
         if isinstance(video := self._opened[name], FprlError):
             raise FprlError(str(video))
         return video
 
-
+# %% ../../nbs/2_data/28a_labelled.ipynb #202cb9c0
 def require_numbers(video: Video) -> None:
     "Refuse a folder in which one stray image would shift every label."
     if isinstance(video, FrameFolder) and video.misfit:

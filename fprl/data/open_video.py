@@ -15,6 +15,7 @@ from numpy import ndarray
 
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
+from .packed import PACKED_SUFFIX, PackedVideo
 from .video import FrameFolder, Video
 from .video_file import VideoFile
 
@@ -65,6 +66,8 @@ def open_video(path: PathLike, backend: VideoBackend = "auto") -> Video:
         return FrameFolder(path)
     if not path.is_file():
         raise FprlError(f"There is no video file or folder at {path}. Check the path.")
+    if path.suffix.lower() == PACKED_SUFFIX:
+        return PackedVideo(path)
     video = VideoFile(path)
     if backend != "decord":
         return video

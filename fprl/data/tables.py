@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from ..core.errors import FprlError
 from ..core.files import PathLike, atomic
+from .workbooks import sheet_text
 
 # %% ../../nbs/2_data/28_tables.ipynb #b861c3f0
 MAX_LABEL_BYTES = 200_000_000
@@ -35,10 +36,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    "A label file's text, from UTF-8, UTF-16 or Windows' Western encoding."
+    "A label file's text, from UTF-8, UTF-16, Windows' Western encoding or a workbook."
     raw = read_bytes(path)
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise FprlError(f"{path} is a workbook, whatever its name says. Save it as CSV.")
+    if raw.startswith(b"PK\x03\x04"):
+        return sheet_text(raw, path, MAX_LABEL_BYTES)
+    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise FprlError(f"{path} is an old or locked workbook. Save it as .xlsx without a password, or as CSV.")
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = raw.decode("utf-16", "replace")
     elif b"\0" in raw[:8]:

@@ -20,7 +20,7 @@ from numpy import ndarray
 
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
-from .video import DEFAULT_FPS, Video
+from .video import DEFAULT_FPS, Video, require_size
 
 # %% ../../nbs/2_data/22b_video_file.ipynb #0cda0496
 _UNTAGGED, _FULL_RANGE, _NO_TIME = 2, 2, np.iinfo(np.int64).min
@@ -51,6 +51,15 @@ def _packets(stream: Any) -> Iterator[Any]:
         return
 
 
+def _headers(stream: Any) -> ndarray:
+    "Six rows with a column for each packet: its two times, its position, and whether it is key, hidden or corrupt."
+    rows = (
+        (*(_NO_TIME if v is None else v for v in (p.pts, p.dts, p.pos)), p.is_keyframe, p.is_discard, p.is_corrupt)
+        for p in _packets(stream)
+    )
+    return np.fromiter(rows, np.dtype((np.int64, 6))).T
+
+
 def _decode(stream: Any, tag_by_position: bool) -> Iterator[Any]:
     "Frames from wherever the stream stands, each with its tag in `pts`. Damaged packets give no frame."
     for packet in _packets(stream):
@@ -61,26 +70,72 @@ def _decode(stream: Any, tag_by_position: bool) -> Iterator[Any]:
     with suppress(av.InvalidDataError):
         yield from stream.decode(None)
 
-# %% ../../nbs/2_data/22b_video_file.ipynb #f812fc23
-class VideoFile(Video):
+# %% ../../nbs/2_data/22b_video_file.ipynb #16bca01e
+class _Seeking(Video):
+    "The half of `VideoFile` that reads. The other half fills in these attributes."
+
+    _tags: ndarray  # of the frames, in display order
+    _key_frames: ndarray  # the indices of the keyframes
+    _key_times: ndarray  # and the times to seek to
+    _by_position: bool  # whether a tag is a place in the file, rather than a time
+    turns: int
+    assume_bt709: bool
+
+    def _keyframe_before(self, index: int) -> int:
+        "A position in the list of keyframes; -1 if there is none."
+        return int(np.searchsorted(self._key_frames, index, side="right")) - 1
+
+    def _decode_from(self, index: int) -> Generator[Any, None, None]:
+        "Frames from `index` on. A seek may land late, so try ever earlier keyframes, and at last the start."
+        nearest = self._keyframe_before(index)
+        earlier = [key for key in (nearest, nearest - 1, nearest - 3) if key > 0]
+        for key in [*earlier, None]:
+            with _open_stream(self.path) as stream:
+                if key is not None:
+                    try:
+                        stream.container.seek(int(self._key_times[key]), stream=stream)
+                    except av.FFmpegError:
+                        continue
+                frames, late = _decode(stream, self._by_position), set(self._tags[index + 1 : index + 600].tolist())
+                for frame in frames:
+                    if frame.pts == self._tags[index]:
+                        yield frame
+                        yield from frames
+                        return
+                    if frame.pts in late:
+                        break
+
+    def _read(self, indices: list[int], size: tuple[int, int]) -> Iterator[ndarray]:
+        height, width = size[::-1] if self.turns % 2 else size
+        reformatter = VideoReformatter()  # PyAV's own is shared, and threaded
+        matrix = Colorspace.ITU709 if self.assume_bt709 else None
+        runs: list[list[int]] = []
+        for index in indices:  # decode straight on, unless a seek would skip a good many frames
+            key = self._keyframe_before(index)
+            if not runs or (key > 0 and self._key_frames[key] > runs[-1][-1] + 12):
+                runs.append([])
+            runs[-1].append(index)
+        for run in runs:
+            with closing(self._decode_from(run[0])) as frames:
+                for index in run:
+                    frame = next((frame for frame in frames if frame.pts == self._tags[index]), None)
+                    if frame is None:
+                        raise FprlError(f"Cannot read frame {index} of {self.path}: the file is damaged there.")
+                    rgb = reformatter.reformat(frame, width, height, "rgb24", matrix, interpolation=_SCALING, threads=1)
+                    yield np.rot90(rgb.to_ndarray(), self.turns)
+
+# %% ../../nbs/2_data/22b_video_file.ipynb #47c78490
+class VideoFile(_Seeking):
     "A video file, read with PyAV through an index of its packets."
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).absolute()
         with _open_stream(self.path) as stream:
+            require_size(stream.codec_context.height, stream.codec_context.width, self.path)
             self.container, self.codec = stream.container.format.name, stream.codec_context.codec.canonical_name
             self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
             self.pixel_aspect, self._tick = float(stream.sample_aspect_ratio or 1), float(stream.time_base or 0)
-            rows = (
-                (
-                    *(_NO_TIME if v is None else v for v in (p.pts, p.dts, p.pos)),
-                    p.is_keyframe,
-                    p.is_discard,
-                    p.is_corrupt,
-                )
-                for p in _packets(stream)
-            )
-            pts, dts, position, key, hidden, corrupt = np.fromiter(rows, np.dtype((np.int64, 6))).T
+            pts, dts, position, key, hidden, corrupt = _headers(stream)
             missing = "avi" not in self.container and len(pts) < stream.frames  # AVI counts dropped frames too
 
         self._by_position = bool(self.container == "avi" or (pts == _NO_TIME).any() or len(np.unique(pts)) < len(pts))
@@ -145,46 +200,3 @@ class VideoFile(Video):
             raise FprlError(f"Cannot read the video {self.path}: no whole frame decodes. Copy it again.")
         if self.damaged:
             warn(f"{self.path} is cut short or damaged. Using its first {end} frames.")
-
-    def _keyframe_before(self, index: int) -> int:
-        "A position in the list of keyframes; -1 if there is none."
-        return int(np.searchsorted(self._key_frames, index, side="right")) - 1
-
-    def _decode_from(self, index: int) -> Generator[Any, None, None]:
-        "Frames from `index` on. A seek may land late, so try ever earlier keyframes, and at last the start."
-        nearest = self._keyframe_before(index)
-        earlier = [key for key in (nearest, nearest - 1, nearest - 3) if key > 0]
-        for key in [*earlier, None]:
-            with _open_stream(self.path) as stream:
-                if key is not None:
-                    try:
-                        stream.container.seek(int(self._key_times[key]), stream=stream)
-                    except av.FFmpegError:
-                        continue
-                frames, late = _decode(stream, self._by_position), set(self._tags[index + 1 : index + 600].tolist())
-                for frame in frames:
-                    if frame.pts == self._tags[index]:
-                        yield frame
-                        yield from frames
-                        return
-                    if frame.pts in late:
-                        break
-
-    def _read(self, indices: list[int], size: tuple[int, int]) -> Iterator[ndarray]:
-        height, width = size[::-1] if self.turns % 2 else size
-        reformatter = VideoReformatter()  # PyAV's own is shared, and threaded
-        matrix = Colorspace.ITU709 if self.assume_bt709 else None
-        runs: list[list[int]] = []
-        for index in indices:  # decode straight on, unless a seek would skip a good many frames
-            key = self._keyframe_before(index)
-            if not runs or (key > 0 and self._key_frames[key] > runs[-1][-1] + 12):
-                runs.append([])
-            runs[-1].append(index)
-        for run in runs:
-            with closing(self._decode_from(run[0])) as frames:
-                for index in run:
-                    frame = next((frame for frame in frames if frame.pts == self._tags[index]), None)
-                    if frame is None:
-                        raise FprlError(f"Cannot read frame {index} of {self.path}: the file is damaged there.")
-                    rgb = reformatter.reformat(frame, width, height, "rgb24", matrix, interpolation=_SCALING, threads=1)
-                    yield np.rot90(rgb.to_ndarray(), self.turns)

@@ -22,7 +22,7 @@ def listed_videos(path: Path, data: PathLike) -> set[Path]:
         for number, line in enumerate(read_text(path).splitlines(), 1):
             if name := re.sub(r"(\.\w+)[,\s]+-?\d+$", r"\1", line.strip()).strip('"'):
                 try:
-                    found.add(videos.paths[videos.find(name, f"Line {number}")])
+                    found.add(videos.paths[videos.find(name, f"Line {number}")].absolute())
                 except FprlError as error:
                     findings.problem(str(error).replace("remove its labels", "remove that line"))
     findings.require_none(f"the list {path}")

@@ -7,11 +7,13 @@ __all__ = ['ViewDataset']
 
 # %% ../../nbs/2_data/27_views.ipynb #00ef92fd
 import math
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
 from .corpus import Corpus, hold_frames
+from .quality_sampling import draw_frames
 from .sampling import sample_views
 from .transforms import CROP_SCALES, multi_scale_crop
 
@@ -19,7 +21,16 @@ from .transforms import CROP_SCALES, multi_scale_crop
 class ViewDataset:
     "`dataset[clip, seed]` is `{'views': uint8 (3, frames, 3, size, size)}`: past, current and future."
 
-    def __init__(self, corpus: Corpus, size: int = 224, frames: int = 2, window: int = 50, cache_gb: float = 0) -> None:
+    def __init__(
+        self,
+        corpus: Corpus,
+        size: int = 224,
+        frames: int = 2,
+        window: int = 50,
+        cache_gb: float = 0,
+        by_quality: bool = False,
+    ) -> None:
+        self.by_quality = by_quality
         self.corpus, self.size, self.frames, self.window = corpus, size, frames, window
         self.short_side = math.ceil(size / min(CROP_SCALES))  # so that no crop is enlarged
         self.cached = hold_frames({video: range(len(video)) for video in corpus.videos}, self.short_side, cache_gb)
@@ -30,7 +41,7 @@ class ViewDataset:
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
         clip, seed = key
         rng = np.random.default_rng(seed)
-        video, part, parts = self.corpus.locate(clip)
-        indices = sample_views(len(self.corpus.videos[video]), rng, self.frames, self.window, part, parts)
-        crops = multi_scale_crop(self.corpus.videos[video].frames(indices.ravel(), self.short_side), self.size, rng)
+        draw = partial(sample_views, frames=self.frames, window=self.window)
+        video, indices = draw_frames(self.corpus, clip, rng, draw, self.by_quality)
+        crops = multi_scale_crop(video.frames(indices.ravel(), self.short_side), self.size, rng)
         return {"views": crops.unflatten(0, indices.shape)}

@@ -92,7 +92,9 @@ class PhaseModel(TaskModel):
     def logits(self, pixels: Tensor) -> Tensor:
         "Windows (b, t, 3, H, W) to logits (b, stride, classes) for their last frames."
         tokens = self._through_front(pixels) if self.front else self.encoder(self.prepare(pixels))
-        return self.head(self.lstm(pooled(tokens, (2, 3), self.settings.pool))[0][:, -self.settings.stride :])
+        with torch.autocast(tokens.device.type, enabled=False):  # not every device has a 16-bit LSTM
+            states = self.lstm(pooled(tokens, (2, 3), self.settings.pool).float())[0]
+        return self.head(states[:, -self.settings.stride :])
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         return {"loss": F.cross_entropy(self.logits(batch["frames"]).mT, batch["labels"], ignore_index=-1)}

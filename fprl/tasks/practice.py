@@ -58,7 +58,7 @@ def check_on_every_encoder(task: Task, items: list[Labelled]) -> None:
             build_encoder("vit-nano", depth=2),
         ):
             model = task.changed(frozen=frozen).build(encoder, fresh=False).train()
-            with torch.autocast("cpu", torch.bfloat16, enabled=frozen and encoder.kind == "vit"):
+            with torch.autocast("cpu", torch.bfloat16, enabled=encoder.kind == "endomamba"):  # as mixed_precision does
                 loss = model(batch)["loss"]
             loss.backward()
             idle = [name for name, p in model.named_parameters() if p.requires_grad and p.grad is None]

@@ -43,6 +43,9 @@ class TaskSettings(SplitSettings, AugmentSettings, TrainSettings):
     )
     layer_decay: float = setting(1.0, "Each block's rate, as a share of the next one's", gt=0, le=1)
     drop_path: float = setting(0.1, "Chance of skipping the encoder's last block. DINOv2 skips none", ge=0, lt=1)
+    crop_sources: bool | None = setting(
+        None, "Whether predict crops recordings as prepare does. If unset, as the training videos were"
+    )
     validations: int = setting(20, "How often the run is validated. The best of those models is kept", ge=1, le=10_000)
     bootstrap_draws: int = setting(1000, "Draws of the test videos for the 95% intervals", ge=0, le=100_000)
 

@@ -77,11 +77,12 @@ def _raise_first_failure(endings: Mapping[int, Ending], signal_number: int) -> N
     failed = {rank: ending for rank, ending in endings.items() if ending.kind != "returned"}
     if not failed:
         return
-    rank, (kind, message, _) = min(failed.items(), key=lambda pair: pair[1].when)
+    refused = {rank: ending for rank, ending in failed.items() if ending.kind == "refused"}  # never a mere consequence
+    rank, (kind, message, _) = min((refused or failed).items(), key=lambda pair: pair[1].when)
     if kind != "refused" and (stopped := [ending.value for ending in failed.values() if ending.kind == "stopped"]):
         raise Stopped(max(stopped, key=len), signal_number or signal.SIGTERM)  # the longest says what was saved
     if kind == "refused":
-        raise FprlError(message if rank == 0 else f"In process {rank}: {message}")
+        raise FprlError(message if rank == 0 or len(refused) > 1 else f"In process {rank}: {message}")
     if kind == "killed":
         raise FprlError(f"Process {rank} ended, so the others were stopped. {message} Repeat the command to resume.")
     raise RuntimeError(f"Process {rank} failed, so the others were stopped.\n\n{message}")
@@ -138,6 +139,7 @@ def joined(run: Run, settings: TrainSettings) -> Iterator[Accelerator]:
             run.tidy()
         else:
             stack.enter_context(warnings.catch_warnings(action="ignore", category=FprlWarning))
+        warnings.filterwarnings("ignore", "Grad strides do not match")  # of Mamba's four-tap kernels, at no cost
         stack.enter_context(torch.random.fork_rng(devices=[]))
         accelerator.wait_for_everyone()
         yield accelerator

@@ -66,7 +66,17 @@ class TrainingState:
         return f"{plan}, resuming after {self.step}" if self.step else plan
 
     def save(self) -> None:
-        "Write the checkpoint if it is behind, and then the encoder."
+        "Write the checkpoint if it is behind, and then the encoder. Every rank calls it, and learns how it went."
+        failures = []
+        try:
+            self._write()
+        except FprlError as error:
+            failures = [str(error)]
+        if failures := from_all(failures):
+            raise FprlError(failures[0])
+        self.saved = self.step
+
+    def _write(self) -> None:
         if self.rank == 0 and self.step:
             if self.saved < self.step:
                 notes = {"scaler": self.stepper.scaler.state_dict(), "skipped": self.skips.videos}
@@ -76,7 +86,6 @@ class TrainingState:
                 self.saved, self._fell_back = self.step, False
             if isinstance(encoder := getattr(self.model, "encoder", None), Encoder):
                 save_encoder(encoder, self.run.path / ENCODER_FILE)
-        self.saved = self.step
 
     @contextmanager
     def saying_what_is_saved(self) -> Iterator[None]:
@@ -109,17 +118,17 @@ class Stepping(TrainingState):
         return load_surviving(self.samples, keys, worker_count(s.workers, kind), pin=kind == "cuda")
 
     @contextmanager
-    def _saving_if_the_data_fails(self) -> Iterator[None]:
+    def _saving_if_the_data_fails(self, on_all_ranks: bool) -> Iterator[None]:
         try:
             yield
         except FprlError:  # the model is still good
-            self.save()
+            self.save() if on_all_ranks else self._write()
             raise
 
     def _take_step(self, loader: Iterator[Any], stop: StopRequest) -> bool:
         "Returns whether any rank was asked to stop."
         s, step = self.settings, self.step + 1
-        with self._saving_if_the_data_fails():
+        with self._saving_if_the_data_fails(on_all_ranks=False):
             batches, failed = zip(*islice(loader, s.grad_accumulation), strict=True)
         failures = [one for some in failed for one in some]
         terms = self.stepper.gradients(batches, [derive_seed(s.seed, 3, step, slot) for slot in self._slots()])
@@ -139,7 +148,7 @@ class Stepping(TrainingState):
         self.step = step
         self.unlogged.append(values)
         if failing:
-            with self._saving_if_the_data_fails():
+            with self._saving_if_the_data_fails(on_all_ranks=True):
                 self.skips.add(from_all(failures), step)
         return bool(stopping)
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.state import AcceleratorState, is_initialized
 from accelerate.utils import gather_object
 from torch import nn
@@ -51,7 +51,7 @@ def start_accelerator(settings: TrainSettings, folder: Path | None = None) -> Ac
         me, everyone = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
         dist.init_process_group("nccl" if kind == "cuda" else "gloo", meeting, PATIENCE, everyone, me)
 
-    options = [InitProcessGroupKwargs(timeout=PATIENCE), DistributedDataParallelKwargs(broadcast_buffers=False)]
+    options = [InitProcessGroupKwargs(timeout=PATIENCE)]
     tracking = {"log_with": settings.tracker, "project_dir": str(folder)} if folder else {}
     accelerator = Accelerator(cpu=kind == "cpu", mixed_precision="no", kwargs_handlers=options, **tracking)
     if settings.processes not in (None, accelerator.num_processes):

@@ -31,6 +31,7 @@ from ..ssm.backends import selective_scan
 from ..ssm.scan import scan_example, with_gradients
 from ..training.optimiser import make_optimiser
 from ..training.run import package_versions
+from .corpus_benchmarks import time_index, time_prepare
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .presets import resolve
 from .timing import race
@@ -120,6 +121,8 @@ BENCHMARKS = {
     "vit": time_vit,
     "features": time_features,
     "memory": time_long_run,
+    "prepare": time_prepare,
+    "index": time_index,
 }
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CELL_FILE', 'Job', 'Cell', 'Plan', 'plan']
 
-# %% ../../nbs/8_workflows/89c_cells.ipynb #3fb9784c
+# %% ../../nbs/8_workflows/89c_cells.ipynb #57c456ce
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,16 +15,19 @@ from typing import Any, NamedTuple
 
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
-from ..data.corpus import find_videos
+from ..data.corpus import find_videos, footage_digest
+from ..data.held_out import held_out_paths
 from ..data.labelled import Findings
 from ..data.read_labels import labelled_tasks
-from ..data.video import list_images
+from ..data.video_lists import listed_videos
 from ..encoders.weights import ENCODER_FILE, find_weights, fingerprint, names_architecture
 from ..tasks.model_file import TASKS
+from ..training.run import Run
 from ..training.settings import OPERATIONAL, TrainSettings
+from ..training.trackers import require_tracker
 from .check import understand
 from .presets import is_smoke, resolve
-from .routing import route, split_own, study_preset
+from .routing import StudySettings, route, split_own, study_preset
 from .study import Row, Study
 from .task_presets import resolve_task
 
@@ -67,25 +70,9 @@ class Plan(NamedTuple):
     cells: list[Cell]
     parallel: int | None = None
 
-# %% ../../nbs/8_workflows/89c_cells.ipynb #30f3cfee
-def _sample_of(path: Path) -> bytes:
-    if path.is_dir():
-        frames = [path / name for name in sorted(list_images(path))]
-        return ascii([(x.name, x.stat().st_size) for x in frames]).encode() + _sample_of(frames[len(frames) // 2])
-    with path.open("rb") as file:
-        size, parts = path.stat().st_size, []
-        for start in (0, size // 3, 2 * size // 3):
-            file.seek(start)
-            parts.append(file.read(8192))
-    return b"".join([str(size).encode(), *parts])
-
-
+# %% ../../nbs/8_workflows/89c_cells.ipynb #ecd80cdb
 def _videos_digest(data: Path) -> str:
-    digest = hashlib.sha256()
-    for name, path in find_videos(data).items():
-        with suppress(OSError):  # the run will name it, and skip it
-            digest.update(ascii(name).encode() + _sample_of(path))
-    return digest.hexdigest()
+    return fingerprint({name: footage_digest(path) for name, path in find_videos(data).items()})
 
 
 def _file_digest(source: str) -> str:
@@ -97,7 +84,7 @@ def _file_digest(source: str) -> str:
 
 
 def _decisive(settings: TrainSettings) -> dict[str, Any]:
-    values = settings.model_dump(exclude=set(OPERATIONAL), exclude_defaults=True)
+    values = settings.model_dump(exclude={*OPERATIONAL, *["epochs"] * bool(settings.steps)}, exclude_defaults=True)
     return dict(sorted((values | {"processes": settings.processes or 1}).items()))
 
 
@@ -106,10 +93,12 @@ class _Namer:
 
     def __init__(self) -> None:
         self.videos, self.file, self.labels = cache(_videos_digest), cache(_file_digest), cache(self._labels)
+        self.held = cache(lambda data: sorted(map(footage_digest, held_out_paths(data))))
 
     def pretraining(self, data: Path, s: Any) -> str:
         files = {name: self.file(source) for name in ("teacher", "init", "leave_out") if (source := getattr(s, name))}
-        return fingerprint({"method": s.method, "videos": self.videos(data)} | _decisive(s) | files)[:12]
+        videos = {"videos": self.videos(data), "held": self.held(data) if s.held_out == "skip" else []}
+        return fingerprint({"method": s.method} | videos | _decisive(s) | files)[:12]
 
     def tuning(self, task: str, data: Path, s: Any) -> str:
         labels = self.labels(task, data, s.model_copy(update={"seed": 0}))  # the same for every seed
@@ -121,19 +110,29 @@ class _Namer:
         assert labelled and splits
         return self.videos(data), labelled.fingerprint(), fingerprint(splits.names)
 
-# %% ../../nbs/8_workflows/89c_cells.ipynb #6599b4b0
-def _common(study: Study, given: Mapping[str, Any]) -> dict[str, Any]:
+# %% ../../nbs/8_workflows/89c_cells.ipynb #800b2162
+def _layers(study: Study, given: Mapping[str, Any]) -> tuple[StudySettings, dict[str, Any], list[dict[str, Any]]]:
+    "The study's own settings, each task's own data, and the other settings of the file and of the command."
     if varied := [name for name in given if all(name in row.settings for row in study.rows)]:
         raise FprlError(f"The study {study.name} varies {varied[0]}, so it cannot be set as well. Leave it out.")
-    replaced = {"run_length"} if given.keys() & {"steps", "epochs"} else set()
-    replaced |= {"seed", "seeds"} if given.keys() & {"seed", "seeds"} else set()
-    return {name: value for name, value in study.settings.items() if name not in replaced} | dict(given)
+    (own, data, rest), (own_given, data_given, rest_given) = split_own(study.settings), split_own(given)
+    return own.model_copy(update=own_given.model_dump(exclude_unset=True)), data | data_given, [rest, rest_given]
 
 
+def _check_ahead(s: Any, data: Path) -> None:
+    "Find now what would fail one cell after another."
+    require_tracker(s)
+    if s.leave_out:
+        listed_videos(Path(s.leave_out).expanduser(), data)
+    for path in map(Path, filter(None, [s.init, s.needs_teacher and s.teacher])):
+        if (path.is_absolute() or len(path.parts) == 1 and path.suffix) and not path.expanduser().exists():
+            warn(f"There are no weights at {path}, so the cells that need them will fail.")
+
+# %% ../../nbs/8_workflows/89c_cells.ipynb #bb7c6d54
 def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **settings: Any) -> Plan:
     "The cells of a study, seed by seed. Nothing is written."
     preset, data, folder = study_preset(study, preset), Path(data).expanduser(), Path(out).expanduser() / "cells"
-    own, elsewhere, common = split_own(_common(study, settings))
+    own, elsewhere, common = _layers(study, settings)
     labelled = labelled_tasks(data) if data.is_dir() else {}
     tasks = [task for task in TASKS if task in labelled or task in elsewhere] if own.tasks is None else own.tasks
     if idle := [task for task in elsewhere if task not in tasks]:
@@ -143,12 +142,14 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
     for seed in own.seeds or range(1 if is_smoke(preset) else 3):
         for row in study.rows:
             try:
-                changes, tunings = route(common | dict(row.settings), preset, tasks)
+                changes, tunings = route([*common, row.settings], preset, tasks)
                 s = resolve(preset, changes := changes | {"seed": seed})
                 resolved = {task: resolve_task(task, preset, tunings[task] | {"seed": seed}) for task in tasks}
             except FprlError as error:
                 raise FprlError(f"In the row '{row.label}': {error}") from None
             home, jobs = folder / namer.pretraining(data, s), {}
+            if len(cells) < len(study.rows):
+                _check_ahead(s, data)
             for task in tasks:
                 source = Path(elsewhere.get(task, data)).expanduser()
                 jobs[task] = Job(

@@ -75,7 +75,10 @@ def _check_corpus(data: PathLike, preset: str, changes: dict[str, Any], findings
         for problem in list(corpus.skipped.values())[:100]:
             findings.problem(problem)
         sizes = {"videos": len(corpus.videos), "frames": sum(map(len, corpus.videos)), "clips": len(corpus)}
-        return sizes | {"splits": {"train": corpus.names}, "ready": True}
+        return sizes | {
+            "splits": {"train": corpus.names} | ({"left_out": corpus.left_out} if corpus.left_out else {}),
+            "ready": True,
+        }
     return {}
 
 

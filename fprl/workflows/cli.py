@@ -61,6 +61,12 @@ def _phantom(out: str, **settings: str) -> None:
     print(f"The synthetic data set is in {make_phantom(out, **settings)}.")
 
 
+def _prepare(data: str, out: str, **settings: str) -> None:
+    from fprl.workflows.prepare import prepare
+
+    prepare(data, out, **settings)
+
+
 def _pretrain(data: str, out: str, preset: str, **settings: str) -> None:
     from fprl.workflows.pretrain import pretrain
 
@@ -115,11 +121,12 @@ def _embed(weights: str, source: str, out: str, **settings: str) -> None:
 def _settings(of: str) -> None:
     from fprl.workflows.embed import EmbedSettings
     from fprl.workflows.predict import PredictSettings
+    from fprl.workflows.preparing import PrepareSettings
     from fprl.workflows.presets import PRESETS, SURGMAE_PRESETS, resolve, settings_table
     from fprl.workflows.task_presets import listed_presets
 
-    if of in ("predict", "embed"):
-        print(settings_table({"default": PredictSettings() if of == "predict" else EmbedSettings()}))
+    if kind := {"prepare": PrepareSettings, "predict": PredictSettings, "embed": EmbedSettings}.get(of):
+        print(settings_table({"default": kind()}))
     elif of in ("pretrain", "surgmae"):
         print(settings_table({name: resolve(name, {}) for name in (PRESETS if of == "pretrain" else SURGMAE_PRESETS)}))
     else:
@@ -136,7 +143,7 @@ _PRESETS = "laptop (default), paper, released, smoke, surgmae, or surgmae- and l
 _PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": _PRESETS}
 _PROCESSES: dict[str, Any] = {"metavar": "N", "help": "train on this many GPUs, or CPU processes; default: 1"}
 
-# %% ../../nbs/8_workflows/90_cli.ipynb #d7346c09
+# %% ../../nbs/8_workflows/90_cli.ipynb #922566c8
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("fprl", description="Self-supervised learning on endoscopic and surgical video.")
     parser.add_argument("--version", action="version", version=f"fprl {version('fprl')}")
@@ -171,6 +178,12 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--preset", **_PRESET)
     sub.add_argument("--processes", **_PROCESSES)
 
+    sub = command(
+        _prepare, "Turn recordings into a cropped, fast corpus", "fps=5 codes=true. See `fprl settings prepare`."
+    )
+    sub.add_argument("data", metavar="DATA", help=f"{videos}, with any labels")
+    sub.add_argument("--out", required=True, metavar="DIR", help="the corpus; the same command again adds what is new")
+
     sub = command(_check, "Say what a data folder holds, and what is wrong with it", "those of the task.")
     sub.add_argument("task", metavar="TASK", help=f"pretrain, {tasks}")
     sub.add_argument("data", metavar="DATA", help="a data folder, or a benchmark as published")
@@ -194,6 +207,11 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--dry-run", action="store_true", help="list the cells, and run nothing")
     command(_studies, "List the papers' ablations, which `fprl ablate` runs by name")
 
+    _add_uses(command, videos, tasks)
+    return parser
+
+# %% ../../nbs/8_workflows/90_cli.ipynb #1117a22e
+def _add_uses(command: Callable[..., argparse.ArgumentParser], videos: str, tasks: str) -> None:
     sub = command(_predict, "Apply a fine-tuned model to recordings", "overlay=false. See `fprl settings predict`.")
     sub.add_argument("run", metavar="RUN", help="a fine-tuning run's folder, or its model.safetensors")
     sub.add_argument("source", metavar="SOURCE", help=videos)
@@ -206,12 +224,11 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command(_settings, "List the settings, with their values in each preset")
     sub.add_argument(
-        "of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, surgmae, predict, embed, {tasks}"
+        "of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, surgmae, prepare, predict, embed, {tasks}"
     )
     sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
-    sub.add_argument("--only", metavar="NAMES", help="some of scan,step,readers,vit,features,memory")
+    sub.add_argument("--only", metavar="NAMES", help="some of scan,step,readers,vit,features,memory,prepare,index")
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
-    return parser
 
 # %% ../../nbs/8_workflows/90_cli.ipynb #b932e961
 def main(argv: Sequence[str] | None = None) -> int:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['finetune']
 
-# %% ../../nbs/8_workflows/84_finetune.ipynb #ab091d75
+# %% ../../nbs/8_workflows/84_finetune.ipynb #79e9e27c
 import math
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from accelerate import Accelerator
 from ..core.errors import FprlError, counted, first_few, warn
 from ..core.files import PathLike, write_json
 from ..data.corpus import hold_frames
+from ..data.held_out import record_footage, seen_by, was_seen
 from ..data.labelled import Findings, Labelled
 from ..data.splits import Splits
 from ..encoders.contract import Encoder
@@ -116,7 +117,7 @@ def _fit(job: Task, first: Task, trainer: Trainer, splits: Splits) -> bool:
     accelerator.wait_for_everyone()
     return trainer.step == trainer.total
 
-# %% ../../nbs/8_workflows/84_finetune.ipynb #0df10624
+# %% ../../nbs/8_workflows/84_finetune.ipynb #6ec3db1d
 def _run(
     task: str,
     data: PathLike,
@@ -133,6 +134,8 @@ def _run(
     encoder, scratch = _starting_encoder(weights, s), weights is None or names_architecture(weights)
     size, say = sum(parameter.numel() for parameter in encoder.parameters()), accelerator.print
     job = job.changed(encoder_lr_scale=s.encoder_lr_scale or (1.0 if scratch else _encoder_share(encoder, size)))
+    if s.crop_sources is None and any(item.video.origin and not item.video.origin.is_whole for item in splits.train):
+        job = job.changed(crop_sources=True)
     inputs: dict[str, Any] = {"labels": labelled.fingerprint(), "splits": fingerprint(splits.names)}
     inputs |= {"weights": str(weights).lower() if scratch else fingerprint(encoder.state_dict())}
     run.require_same("inputs", inputs := inputs | {"processes": accelerator.num_processes})
@@ -144,12 +147,26 @@ def _run(
     start = f"{weights or s.encoder}{' from scratch' if scratch else ''}"
     say(f"Encoder  {start}, {size:,} parameters{', frozen' if s.frozen else ''}", flush=True)
     if chosen := {name: value for name, value in job.settings if value != getattr(s, name)}:
-        say("Chosen   " + ", ".join(f"{name}={value:.3g}" for name, value in chosen.items()))
+        say(
+            "Chosen   "
+            + ", ".join(
+                f"{name}={round(value, 4) if isinstance(value, float) else value}" for name, value in chosen.items()
+            )
+        )
     if run.result_file.exists():
         say(f"Run      already done\n{format_result(run.result)}", flush=True)
         return
     if s.frozen and scratch:
         warn("The encoder is frozen at random weights. That is a baseline; give weights for anything else.")
+
+    caveats = ["The data is synthetic. It says nothing about patients."] * (
+        Path(data).expanduser() / "phantom.json"
+    ).exists()
+    if (digests := seen_by(weights)) and (seen := [item.name for item in splits.test if was_seen(item.video, digests)]):
+        caveats.append(
+            f"The encoder was trained on {len(seen)} of the test videos, which flatters it: {first_few(seen)}."
+        )
+        warn(caveats[-1])
 
     torch.manual_seed(s.seed + 1)  # so that the head starts the same on any weights
     job.cache, first = run.path / "features", job.first_stage()
@@ -166,10 +183,10 @@ def _run(
     if accelerator.is_main_process:
         found = {"path": str(data), "layout": labelled.layout, "labels": labelled.counts(), "notes": findings.notes}
         about = {"settings": s.model_dump(), "chosen": chosen, "inputs": inputs, "data": found}
+        record_footage(run.path, data, [item.video for item in splits.train], earlier=digests)
         run.begin(task=task, preset=preset, weights=None if weights is None else str(weights), **about)
     if _fit(job, first, trainer, splits):
-        synthetic = (Path(data).expanduser() / "phantom.json").exists()
-        _test(trainer, splits, job.cache, ["The data is synthetic. It says nothing about patients."] * synthetic)
+        _test(trainer, splits, job.cache, caveats)
 
 # %% ../../nbs/8_workflows/84_finetune.ipynb #219ae96e
 def finetune(

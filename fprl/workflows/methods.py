@@ -56,11 +56,11 @@ class Method(NamedTuple):
 
 
 def _views(corpus: Corpus, s: Any) -> ViewDataset:
-    return ViewDataset(corpus, s.image_size, s.view_frames, s.window, s.cache_gb)
+    return ViewDataset(corpus, s.image_size, s.view_frames, s.window, s.cache_gb, s.quality_sampling)
 
 
 def _clips(corpus: Corpus, s: Any) -> ClipDataset:
-    return ClipDataset(corpus, s.image_size, s.clip_frames, s.frame_stride, s.flip, s.cache_gb)
+    return ClipDataset(corpus, s.image_size, s.clip_frames, s.frame_stride, s.flip, s.cache_gb, s.quality_sampling)
 
 
 METHODS = {"fprl": Method(FPRL, _views, plot_fprl, 6), "surgmae": Method(SurgMAE, _clips, plot_surgmae, 2)}

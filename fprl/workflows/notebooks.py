@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Parameters', 'experiment', 'default_output', 'default_phantom', 'run_notebook', 'demo']
 
-# %% ../../nbs/8_workflows/88_notebooks.ipynb #f8bd54d9
+# %% ../../nbs/8_workflows/88_notebooks.ipynb #fd77f1f8
 import asyncio
 import logging
+import signal
 import sys
 import tempfile
 import time
@@ -35,7 +36,7 @@ class Parameters:
             self.names = [name for name in new if self.namespace[name] is not self]
         return {name: self.namespace[name] for name in self.names if name not in own}
 
-# %% ../../nbs/8_workflows/88_notebooks.ipynb #59e45e37
+# %% ../../nbs/8_workflows/88_notebooks.ipynb #002a99b7
 def experiment(name: str) -> Path:
     "The path of the papermill notebook `name`."
     package = Path(str(sys.modules["fprl"].__file__)).parent
@@ -60,7 +61,10 @@ def default_phantom(run: Path, preset: str, videos: int) -> Path:
 
 
 def _interruptibly(execute: Callable[..., Any]) -> None:
-    "Pass Ctrl-C on to the kernel, which can then save. On the main thread, papermill would shut it down instead."
+    """Pass a stop on to the kernel, which can then save. On the main thread, papermill would shut it down instead.
+
+    It is passed on as SIGTERM. A kernel that is starting or between two cells would ignore an interrupt.
+    """
     from jupyter_client import AsyncKernelManager
 
     kernels: list[Any] = []
@@ -71,18 +75,26 @@ def _interruptibly(execute: Callable[..., Any]) -> None:
             kernels.append(self)
 
     with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(execute, kernel_manager_class=Remembered)
+        running, asked = thread.submit(execute, kernel_manager_class=Remembered), 0
         while not running.done():
             try:
                 wait([running], timeout=1)
             except KeyboardInterrupt:
                 while not (running.done() or (kernels and kernels[0].has_kernel)):
                     time.sleep(0.1)
-                if not running.done():
-                    asyncio.run(kernels[0].interrupt_kernel())
+                if (asked := asked + 1) and not running.done():
+                    asyncio.run(_stop(kernels[0], at_once=asked > 1))
+        if asked and running.exception() and not hasattr(running.exception(), "ename"):  # it had nothing to save
+            raise KeyboardInterrupt
         running.result()
 
 
+def _stop(kernel: Any, at_once: bool) -> Any:
+    if sys.platform == "win32":
+        return kernel.interrupt_kernel()
+    return kernel.signal_kernel(signal.SIGKILL if at_once else signal.SIGTERM)
+
+# %% ../../nbs/8_workflows/88_notebooks.ipynb #21e59257
 def run_notebook(name: str, executed: PathLike, **parameters: Any) -> None:
     "Run an experiment with papermill, showing what it prints, and keep the executed notebook."
     import papermill

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AddRow', 'OVERLAY_SIDE', 'PREDICTION_FORMAT', 'SourceSettings', 'PredictSettings', 'open_sources', 'predict']
 
-# %% ../../nbs/8_workflows/85_predict.ipynb #d97615c0
+# %% ../../nbs/8_workflows/85_predict.ipynb #3ced1b79
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,8 +19,10 @@ from ..core.errors import FprlError, first_few, warn
 from ..core.files import PathLike, atomic, read_json, write_json
 from ..core.settings import Settings, setting
 from ..data.boxes import CORNERS
+from ..data.cropping import Cropped, find_crop, is_combed
+from ..data.label_export import boxes_back, mask_back
 from ..data.labelled import Catalogue, Findings
-from ..data.layout import child, read_videos
+from ..data.layout import child_table, read_videos
 from ..data.tables import table_writer
 from ..data.video import Video
 from ..data.video_writer import write_video
@@ -31,7 +33,7 @@ from ..tasks.task import Predictions
 from ..training.processes import pick_device
 from ..training.progress import following
 
-# %% ../../nbs/8_workflows/85_predict.ipynb #b70bad6a
+# %% ../../nbs/8_workflows/85_predict.ipynb #a91d495e
 class SourceSettings(Settings):
     fps: float | None = setting(
         None, "The frame rate of folders of frames. If unset, from videos.csv, or 25 is assumed", gt=0
@@ -40,6 +42,7 @@ class SourceSettings(Settings):
 
 
 class PredictSettings(SourceSettings):
+    crop: bool | None = setting(None, "Find and crop to the endoscope's picture. If unset, as the training videos were")
     overlay: bool = setting(True, "Write the overlay video, for masks and boxes")
     threshold: float | None = setting(
         None, "Replaces the run's own: a box's least confidence, or a mask's least share", ge=0, le=1
@@ -51,7 +54,7 @@ def open_sources(source: PathLike, fps: float | None) -> dict[str, Video]:
     catalogue, findings, videos = Catalogue(Path(source)), Findings(limit=None), {}
     if fps:
         catalogue.rates = dict.fromkeys(catalogue.paths, fps)
-    elif (root := Path(source).expanduser()).is_dir() and (table := child(root, "videos.csv")):
+    elif (root := Path(source).expanduser()).is_dir() and (table := child_table(root, "videos.csv")):
         with (irrelevant := Findings(limit=None)).collecting():  # only its frame rates matter here
             read_videos(table, catalogue, irrelevant, {})
     for name in catalogue.paths:
@@ -65,7 +68,7 @@ def open_sources(source: PathLike, fps: float | None) -> dict[str, Video]:
         warn("A folder of frames has no clock, so every frame is taken, and times assume 25 a second. Set fps.")
     return videos
 
-# %% ../../nbs/8_workflows/85_predict.ipynb #966321f1
+# %% ../../nbs/8_workflows/85_predict.ipynb #d5243778
 AddRow = Callable[..., None]  # a frame's index, then the task's own cells
 OVERLAY_SIDE = 1080  # larger videos are shrunk to this
 
@@ -89,7 +92,11 @@ def _write_timeline(task: Any, name: str, video: Video, predictions: Predictions
 def _write_masks(task: Any, video: Video, predictions: Predictions, add: AddRow, folder: Path) -> Iterator[Callable]:
     palette = np.concatenate([np.zeros((1, 3), np.uint8), class_colour(np.arange(len(task.classes) - 1))])
     for index, logits in predictions:
-        mask = task.mask(logits, video.own_size(index))
+        if video.origin:
+            x1, y1, x2, y2 = video.origin.box
+            mask = mask_back(task.mask(logits, (y2 - y1, x2 - x1)), video.origin)
+        else:
+            mask = task.mask(logits, video.own_size(index))
         areas = np.bincount(mask.ravel(), minlength=len(task.classes)).tolist()
         for label, pixels in zip(task.classes[1:], areas[1:], strict=True):
             add(index, label, pixels, round(pixels / mask.size, 5))
@@ -99,7 +106,7 @@ def _write_masks(task: Any, video: Video, predictions: Predictions, add: AddRow,
         with atomic(folder / f"{video.numbers[index]:06}.png", durable=False) as path:
             image.save(path, compress_level=1)
         yield lambda frame, m=mask, x=logits: draw_mask(
-            frame, m if m.shape == frame.shape[:2] else task.mask(x, frame.shape[:2])
+            frame, m if m.shape == frame.shape[:2] and not video.origin else task.mask(x, frame.shape[:2])
         )
 
 
@@ -107,6 +114,7 @@ def _write_boxes(task: Any, video: Video, predictions: Predictions, add: AddRow)
     for index, found in predictions:
         found = found[found[:, 5] >= task.threshold]
         own = found[:, :4] * np.tile(np.divide(video.own_size(index), video.size)[::-1], 2)
+        own = boxes_back(own, video.origin, video.size) if video.origin else own
         for corners, (label, confidence) in zip(own.round(1).tolist(), found[:, 4:].tolist(), strict=True):
             add(index, task.classes[int(label)], *corners, round(confidence, 4))
         if not len(found):
@@ -126,7 +134,7 @@ def _write_overlay(video: Video, painters: Iterator[Callable], path: Path | None
     even = (np.pad(frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)]) for frame in drawn)
     write_video(path, even, len(video) / video.duration, crf="20", preset="veryfast")
 
-# %% ../../nbs/8_workflows/85_predict.ipynb #8dd605df
+# %% ../../nbs/8_workflows/85_predict.ipynb #79f61305
 PREDICTION_FORMAT = 1
 _COLUMNS = {"segment": ["pixels", "share"], "detect": [*CORNERS, "confidence"]}
 
@@ -150,6 +158,8 @@ def predict(run: PathLike, source: PathLike, out: PathLike, **settings: Any) -> 
             raise FprlError(f"The setting threshold is for detect and segment, and this is a run of {task.name}.")
         task = task.changed(threshold=s.threshold)
     videos = open_sources(source, s.fps)
+    if task.settings.crop_sources if s.crop is None else s.crop:
+        videos = {name: v if v.origin else Cropped(v, find_crop(v), is_combed(v)) for name, v in videos.items()}
     about: dict[str, Any] = {"format": PREDICTION_FORMAT, "task": task.name, "classes": task.classes}
     about |= {"model": fingerprint(model.state_dict()), "threshold": getattr(task, "threshold", None), "videos": {}}
     about |= {"inputs": fingerprint({name: [len(video), video.size] for name, video in videos.items()})}

@@ -8,7 +8,7 @@ __all__ = ['PRESETS', 'SURGMAE_PRESETS', 'CorpusSettings', 'StartSettings', 'Pre
 
 # %% ../../nbs/8_workflows/80_presets.ipynb #7ffbde74
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -23,6 +23,10 @@ from ..training.settings import TrainSettings
 class CorpusSettings(Settings):
     clip_seconds: float = setting(5.0, "An epoch draws one sample per this much video", ge=0.1)
     video_backend: VideoBackend = setting("auto", "The decoder: auto (which is pyav), pyav or decord")
+    quality_sampling: bool = setting(False, "Draw fewer samples of poor frames. It needs a prepared corpus")
+    held_out: Literal["skip", "use"] = setting(
+        "skip", "skip or use the videos that the data names for validation or test"
+    )
     leave_out: str | None = setting(None, "A text file that names videos not to train on, one to a line", min_length=1)
 
 

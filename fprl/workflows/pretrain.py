@@ -14,8 +14,9 @@ from accelerate import Accelerator
 
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
-from ..data.benchmarks import find_benchmarks
 from ..data.corpus import Corpus, find_videos
+from ..data.held_out import held_out_paths, record_footage, seen_by
+from ..data.quality_sampling import require_scores
 from ..data.sampling import VIEWS
 from ..data.video_lists import listed_videos
 from ..encoders.teachers import load_teacher
@@ -54,10 +55,12 @@ def _build(s: Any, preset: str) -> tuple[Any, dict[str, Any]]:
 
 def open_corpus(data: PathLike, s: Any) -> Corpus:
     "The videos that a run with these settings trains on."
-    if not s.leave_out and any(found.name == "UCF-101" for found, _ in find_benchmarks(Path(data).expanduser())):
-        warn("UCF-101's test videos will be pretrained on. To keep them out, set leave_out to its testlist01.txt.")
-    left_out = listed_videos(Path(s.leave_out).expanduser(), data) if s.leave_out else ()
-    return Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend, left_out)
+    left_out = listed_videos(Path(s.leave_out).expanduser(), data) if s.leave_out else set()
+    left_out |= held_out_paths(data) if s.held_out == "skip" else set()
+    corpus = Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend, left_out)
+    if s.quality_sampling:
+        require_scores(corpus)
+    return corpus
 
 # %% ../../nbs/8_workflows/82_pretrain.ipynb #cfdb6cd0
 def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerator) -> None:
@@ -82,6 +85,9 @@ def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerat
     if accelerator.is_main_process:
         found = {"path": str(data), "videos": len(corpus.videos), "clips": len(corpus), "skipped": corpus.skipped}
         about = {"inputs": inputs, "data": found, "random_teacher": random_teacher}
+        record_footage(
+            run.path, data, corpus.videos, earlier=seen_by(s.init) | seen_by(s.teacher if s.needs_teacher else None)
+        )
         run.begin(method=s.method, preset=preset, settings=s.model_dump(), **about)
 
     trainer.fit()
@@ -94,11 +100,14 @@ def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerat
 
 def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: Any) -> Run:
     "Pretrain on the videos under `data`, into the run folder `out`. The same call again resumes."
-    s, run = resolve(preset, settings), Run(out)
+    run = Run(out)
+    if run.config_file.exists() and "held_out" not in run.config["settings"]:  # it began before that setting existed
+        settings = {"held_out": "use"} | settings
+    s = resolve(preset, settings)
 
     def require_this_run() -> None:
         run.require_job(s.method, data)
-        run.require_settings(s, OPERATIONAL | {"teacher", "init", "leave_out", "processes"})  # compared as inputs
+        run.require_settings(s, OPERATIONAL | {"teacher", "init", "held_out", "leave_out", "processes"})  # see inputs
 
     require_this_run()
     find_videos(data)  # a wrong path should not have to wait for the teacher's download

@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..core.errors import counted
 from ..core.files import atomic, read_json
 from ..core.plotting import Plot
@@ -69,14 +71,16 @@ def _notes(plan: Plan, seeds: int) -> list[str]:
         notes = [
             f"No task was run, so there are no scores. The encoders are in cells/, under the preset {plan.preset}."
         ]
-    if any(job.data == first.pretraining.data for job in first.tunings.values()) and not first.pretraining.settings.get(
-        "leave_out"
-    ):
-        notes.append("Pretraining saw the test videos, without their labels. The setting leave_out prevents that.")
     for task in first.tunings:
         results = [result for cell in plan.cells for result in _results([cell], task).values()]
         caveats = dict.fromkeys(caveat for result in results for caveat in result["caveats"])
-        notes += [f"{task}: {x}" for x in caveats if re.search("LEAKS|synthetic|test videos? or pat|be read", x)]
+        notes += [
+            f"{task}: {x}" for x in caveats if re.search("LEAKS|flatters|synthetic|test videos? or pat|be read", x)
+        ]
+    labels: dict[Path, str] = {}
+    for cell in plan.cells[: len(plan.study.rows)]:
+        if (same := labels.setdefault(cell.notebook, cell.row.label)) != cell.row.label:
+            notes.append(f"The rows '{same}' and '{cell.row.label}' are the same experiment.")
     return notes + list(plan.study.notes)
 
 
@@ -151,6 +155,10 @@ def plot_table(table: Table) -> Plot:
                 axes.errorbar(100 * mean, row, xerr=deviation and 100 * deviation, fmt="o", color=colour, capsize=3)
             dots = [] if theirs else [100 * value for value in entry.values.values()]
             axes.plot(dots, [row + 0.22] * len(dots), ".", color="C0", alpha=0.4)
+        if not theirs and (trivial := [e.baseline for e in table.columns[task, score] if e.baseline is not None]):
+            axes.axvline(100 * max(trivial), color="grey", linestyle=":")
+        if np.ptp(axes.get_xlim()) < 0.5:  # there is nothing to tell apart
+            axes.set_xlim(-2, 102)
         axes.set_yticks(range(len(table.labels)), table.labels, fontsize=8, parse_math=False)
         axes.set(ylim=(len(table.labels) - 0.5, -0.5))
         axes.tick_params(labelsize=8, labelleft=i % across == 0)

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['StudySettings', 'split_own', 'study_preset', 'route']
 
-# %% ../../nbs/8_workflows/89b_routing.ipynb #54642537
+# %% ../../nbs/8_workflows/89b_routing.ipynb #6f33c00c
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import field_validator
@@ -19,7 +19,7 @@ from ..training.settings import OPERATIONAL
 from .presets import PRESETS, SURGMAE_PRESETS, resolve
 from .study import Study
 
-# %% ../../nbs/8_workflows/89b_routing.ipynb #7be73d19
+# %% ../../nbs/8_workflows/89b_routing.ipynb #e663de94
 def _words(value: Any) -> list[str]:
     return re.findall(r"[^\s,\[\]()'\"]+", str(value))
 
@@ -53,12 +53,14 @@ def split_own(values: Mapping[str, Any]) -> tuple[StudySettings, dict[str, Any],
     "The study's own settings, each task's own data, and all the rest."
     rest = dict(values)
     if "seed" in rest:
+        if "seeds" in rest:
+            raise FprlError("Both seed and seeds are set. Keep one.")
         rest["seeds"] = f"{rest.pop('seed')},"
     own = StudySettings.parse({name: rest.pop(name) for name in StudySettings.model_fields if name in rest})
     data = {task: rest.pop(f"{task}_data") for task in TASKS if f"{task}_data" in rest}
     return own, {task: path for task, path in data.items() if path is not None}, rest
 
-# %% ../../nbs/8_workflows/89b_routing.ipynb #55053dca
+# %% ../../nbs/8_workflows/89b_routing.ipynb #17233eac
 _FOR_ALL = OPERATIONAL | {"processes", "mixed_precision"}
 _AS_SURGMAE = {"paper": "surgmae", "released": "surgmae", "laptop": "surgmae-laptop", "smoke": "surgmae-smoke"}
 
@@ -84,8 +86,7 @@ def _with_length(preset: str, changes: dict[str, Any], share: Any) -> dict[str, 
     return changes | length | {"warmup": min(round(s.warmup / share, 12), 0.5)}
 
 
-def route(values: Mapping[str, Any], preset: str, tasks: Collection[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    "The settings for pretraining, and those for each of `tasks`."
+def _route(values: Mapping[str, Any], preset: str, tasks: Collection[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     fields = type(resolve(preset, {})).model_fields.keys() - {"seed"}
     task_fields = {task: kind.settings_type.model_fields.keys() - {"seed", "encoder"} for task, kind in TASKS.items()}
     pretraining, tunings = {}, {task: dict[str, Any]() for task in tasks}
@@ -101,10 +102,26 @@ def route(values: Mapping[str, Any], preset: str, tasks: Collection[str]) -> tup
             known = [*fields, *StudySettings.model_fields, "run_length", *(f"{task}_data" for task in TASKS)]
             known += [f"{p}{x}" for task, xs in task_fields.items() for x in xs for p in ("", "finetune_", f"{task}_")]
             hint = " It is the same for all rows: put it under `settings`." if name in (*known, "seed") else ""
+            hint = " A whole study has one, which --preset gives." if name == "preset" else hint
             raise FprlError(
                 f"Unknown setting '{name}' for a study under {preset}.{hint or did_you_mean(name, sorted(known))}"
             )
         for task in set(takers) & set(tasks):
             tunings[task][short] = values[name]
+    return pretraining, tunings
+
+# %% ../../nbs/8_workflows/89b_routing.ipynb #46d58554
+def _over(earlier: dict[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    outdated = {"steps", "epochs", "run_length"} if later.keys() & {"steps", "epochs"} else set()
+    return {name: value for name, value in earlier.items() if name not in outdated} | dict(later)
+
+
+def route(
+    layers: Sequence[Mapping[str, Any]], preset: str, tasks: Collection[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    "The settings for pretraining, and those for each of `tasks`."
+    pretraining, tunings = dict[str, Any](), {task: dict[str, Any]() for task in tasks}
+    for first, later in (_route(layer, preset, tasks) for layer in layers):
+        pretraining, tunings = _over(pretraining, first), {task: _over(tunings[task], later[task]) for task in tasks}
     share = pretraining.pop("run_length", 1)
     return _with_length(preset, pretraining, share), tunings

@@ -138,6 +138,8 @@ _ALL = [
     _surgmae("loss", "6e: the loss", _6E, label_fraction=0.05, run_length=0.5),
     _surgmae("labels", "1: the share of labels", _LABELS),
 ]
+_SAMPLING = [Row("even", {"quality_sampling": False}), Row("by quality", {"quality_sampling": True})]
+_ALL.append(Study("quality", "Ours: quality-aware sampling, on a prepared corpus", _SAMPLING))
 STUDIES = {study.name: study for study in _ALL}
 
 

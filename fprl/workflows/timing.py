@@ -18,14 +18,15 @@ from ..core.children import Child
 from ..core.errors import FprlError
 
 # %% ../../nbs/8_workflows/86a_timing.ipynb #2c2ee48d
-def race(rivals: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
-    "The median seconds of each rival, after a round to warm up."
+def race(rivals: Mapping[str, Callable[[], Any]], rounds: int, cpu: bool = False) -> dict[str, float]:
+    "The median seconds of each rival, after a round to warm up. With `cpu`, those of all its threads together."
+    clock = time.process_time if cpu else time.perf_counter
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(1 + rounds):
         for name, rival in rivals.items():
-            start = time.perf_counter()
+            start = clock()
             rival()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(clock() - start)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 # %% ../../nbs/8_workflows/86a_timing.ipynb #618ca3f7
