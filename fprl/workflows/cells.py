@@ -22,7 +22,6 @@ from ..data.read_labels import labelled_tasks
 from ..data.video_lists import listed_videos
 from ..encoders.weights import ENCODER_FILE, find_weights, fingerprint, names_architecture
 from ..tasks.model_file import TASKS
-from ..training.run import Run
 from ..training.settings import OPERATIONAL, TrainSettings
 from ..training.trackers import require_tracker
 from .check import understand
@@ -138,7 +137,7 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
     if idle := [task for task in elsewhere if task not in tasks]:
         raise FprlError(f"Setting {idle[0]}_data is given, but {idle[0]} is not among the tasks. Add it to them.")
     route(common, preset, TASKS if not data.exists() else tasks)
-    namer, cells = _Namer(), []
+    namer, cells = _Namer(), list[Cell]()
     for seed in own.seeds or range(1 if is_smoke(preset) else 3):
         for row in study.rows:
             try:
