@@ -23,7 +23,7 @@ export: $(INSTALLED)  ## Format and clean the notebooks, then rebuild fprl/ from
 	$(BIN)/nbdev_clean
 	$(BIN)/nbdev_export
 
-benchmark: $(INSTALLED)  ## Time the scan and a training step on this machine
+benchmark: $(INSTALLED)  ## Time the scan, training steps and the data path on this machine
 	$(BIN)/fprl benchmark
 
 $(INSTALLED): settings.ini constraints.txt setup.py

@@ -66,7 +66,7 @@ def _listed(file: Path) -> dict[str, Path]:
         warn(f"Skipping {len(missing):,} videos of {file.name} that do not exist: {first_few(missing, 3)}")
     return found
 
-# %% ../../nbs/2_data/24_corpus.ipynb #dfbb73ab
+# %% ../../nbs/2_data/24_corpus.ipynb #b8b3ce31
 def find_videos(data: PathLike) -> dict[str, Path]:
     "Video files and folders of frames under `data`, by relative path, in natural order. Or those of a file or a list."
     data = Path(data).expanduser()
@@ -77,7 +77,7 @@ def find_videos(data: PathLike) -> dict[str, Path]:
     if not data.is_dir():
         raise FprlError(f"The data folder {data} does not exist. Give a folder of videos, or of folders of frames.")
     root = data / "videos" if (data / "videos").is_dir() else data
-    found: list[Path] = []
+    named: dict[str, Path] = {}
     visited: set[str] = set()
     for folder, folders, files in os.walk(root, followlinks=True, onerror=lambda e: warn(f"Skipping a folder: {e}")):
         if (
@@ -92,16 +92,17 @@ def find_videos(data: PathLike) -> dict[str, Path]:
             folders[:] = ["Frame"]
         visited.add(os.path.realpath(folder))
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name.lower() not in _NOT_FOOTAGE)
-        videos = [name for name in files if not name.startswith(".") and Path(name).suffix.lower() in VIDEO_SUFFIXES]
-        found += [Path(folder, name) for name in videos]
+        videos = [name for name in files if name[0] != "." and name[name.rfind(".") :].lower() in VIDEO_SUFFIXES]
+        here = Path(folder)
+        prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
+        named |= {prefix + name: here / name for name in videos}
         if not videos and any(map(is_image, files)):  # images beside a recording are its snapshots
-            found.append(Path(folder))
-    if not found:
+            named[prefix[:-1] or root.resolve().name] = here
+    if not named:
         raise FprlError(
             f"No videos found in {root}. It should hold video files (.mp4, .avi, .mov, .mkv and so on) "
             "or folders of frames (.png, .jpg and so on), at any depth."
         )
-    named = {path.relative_to(root).as_posix() if path != root else root.resolve().name: path for path in found}
     return {name: named[name] for name in sorted(named, key=lambda name: (natural_key(name), name))}
 
 # %% ../../nbs/2_data/24_corpus.ipynb #0db6683e
@@ -117,7 +118,7 @@ def _from_index(data: Path, paths: Mapping[str, Path], min_frames: int) -> dict[
     known = ((name, path, index[name]) for name, path in paths.items() if name in index)
     return {n: PackedVideo(p, x) for n, p, x in known if x["frames"] >= min_frames and p.stat().st_size == x["bytes"]}
 
-# %% ../../nbs/2_data/24_corpus.ipynb #f85f220c
+# %% ../../nbs/2_data/24_corpus.ipynb #046ea239
 class Corpus:
     "The readable videos under `data`. Its length is its number of clips."
 
@@ -139,7 +140,11 @@ class Corpus:
             )
 
         everything = find_videos(data)
-        if not (paths := {name: path for name, path in everything.items() if path.absolute() not in leave_out}):
+        if not (
+            paths := {
+                name: path for name, path in everything.items() if not leave_out or path.absolute() not in leave_out
+            }
+        ):
             raise FprlError(
                 f"Every video in {data} is for validation or test, or in leave_out. None is left to train on."
             )
@@ -173,7 +178,8 @@ class Corpus:
         "A hash of the videos' names, lengths and sizes on disk. It survives moving the folder."
         digest = hashlib.sha256()
         for name, video in zip(self.names, self.videos, strict=True):
-            size = video.path.stat().st_size if video.path.is_file() else 0
+            indexed = video.about.get("bytes") if isinstance(video, PackedVideo) else None
+            size = indexed or (video.path.stat().st_size if video.path.is_file() else 0)
             digest.update(ascii((name, len(video), video.size, size)).encode())
         return digest.hexdigest()[:16]
 

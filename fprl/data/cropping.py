@@ -19,10 +19,17 @@ from scipy.spatial import ConvexHull
 from .video import Origin, Video
 
 # %% ../../nbs/2_data/22d_cropping.ipynb #01753ced
-def probe(video: Video, count: int = 24, short_side: int | None = 270) -> ndarray:
-    "Frames from evenly spaced places."
-    count = min(count, len(video))
-    return video.frames(((np.arange(count) + 0.5) * len(video) / count).astype(int), short_side)
+def _places(video: Video, count: int) -> ndarray:
+    "Evenly spaced frames: keyframes, if there are a few, as those are quick to reach."
+    keys = getattr(video, "keyframes", ())
+    candidates = np.asarray(keys) if len(keys) >= min(count, 4) else np.arange(len(video))
+    count = min(count, len(candidates))
+    return candidates[((np.arange(count) + 0.5) * len(candidates) / count).astype(int)]
+
+
+def probe(video: Video, count: int = 24) -> ndarray:
+    "Small frames from across a video."
+    return video.frames(_places(video, count), short_side=270)
 
 
 def _backdrop(typical: ndarray, still: ndarray) -> ndarray:
@@ -83,8 +90,8 @@ def find_crop(video: Video, frames: ndarray | None = None) -> Crop:
 def is_combed(video: Video) -> bool:
     "Whether a video's frames are visibly interlaced."
     combed = []
-    for index in np.unique(np.linspace(0, len(video) - 1, 8).astype(int)):
-        rows = video.frames([index])[0, :, ::4, 1].astype(np.int16)
+    for frame in video.stream(_places(video, 8)):
+        rows = frame[:, ::4, 1].astype(np.int16)
         combed.append(
             len(rows) > 4 and np.abs(rows[1:] - rows[:-1]).mean() > 1.1 * np.abs(rows[2:] - rows[:-2]).mean() + 0.1
         )

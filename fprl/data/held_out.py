@@ -20,8 +20,11 @@ from .surgmae_sets import is_cataract
 from .video import FrameFolder, Video
 
 # %% ../../nbs/2_data/29c_held_out.ipynb #4cc34c39
+_TABLES = ("videos", "labels", "phases", "boxes")
+
+
 def _in_our_layout(root: Path) -> set[Path]:
-    findings, tables = Findings(), [path for path in root.iterdir() if path.suffix.lower() in (".csv", ".xlsx")]
+    findings, tables = Findings(), [path for path in root.iterdir() if path.name.lower().rpartition(".")[0] in _TABLES]
     if not tables or is_cataract(root):
         return set()
     with findings.collecting(outermost=True):

@@ -91,7 +91,7 @@ class PackedVideo(Video):
     "A video of a prepared corpus."
 
     def __init__(self, path: PathLike, about: Mapping[str, Any] | None = None) -> None:
-        self.path = Path(path).absolute()
+        self.path = (path if isinstance(path, Path) else Path(path)).absolute()
         self.about = about = about or read_about(self.path)
         self.fps, self.rate_known, self.size = about["fps"], about["rate_known"], tuple(about["size"])
         self.origin = Origin(*map(tuple, about["origin"]))

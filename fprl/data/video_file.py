@@ -28,7 +28,7 @@ _SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
 
 
 @contextmanager
-def _open_stream(path: Path) -> Iterator[Any]:
+def _open_stream(path: Path, threads: int = 1) -> Iterator[Any]:
     "The file's main video stream. Any decoding error inside the block becomes an `FprlError`."
     options = {"fflags": "+genpts", "protocol_whitelist": "file"}  # a playlist in disguise cannot reach the network
     try:
@@ -36,7 +36,8 @@ def _open_stream(path: Path) -> Iterator[Any]:
             streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
             if not streams or streams[0].codec_context is None:
                 raise FprlError(f"Cannot read the video {path}: it has no picture that FFmpeg can decode.")
-            streams[0].codec_context.thread_count = 1  # a decoder's own threads can hang a forked worker
+            streams[0].codec_context.thread_count = threads  # more than one can hang a forked worker
+            streams[0].thread_type = "AUTO" if threads > 1 else "SLICE"
             yield streams[0]
     except (av.FFmpegError, OSError) as error:
         cause = "the file is empty" if path.is_file() and not path.stat().st_size else error.strerror
@@ -80,6 +81,12 @@ class _Seeking(Video):
     _by_position: bool  # whether a tag is a place in the file, rather than a time
     turns: int
     assume_bt709: bool
+    threads = 1  # for the decoder
+
+    @property
+    def keyframes(self) -> ndarray:
+        "The frames that can be read without decoding others."
+        return self._key_frames
 
     def _keyframe_before(self, index: int) -> int:
         "A position in the list of keyframes; -1 if there is none."
@@ -90,7 +97,7 @@ class _Seeking(Video):
         nearest = self._keyframe_before(index)
         earlier = [key for key in (nearest, nearest - 1, nearest - 3) if key > 0]
         for key in [*earlier, None]:
-            with _open_stream(self.path) as stream:
+            with _open_stream(self.path, self.threads) as stream:
                 if key is not None:
                     try:
                         stream.container.seek(int(self._key_times[key]), stream=stream)

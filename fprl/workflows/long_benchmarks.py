@@ -39,7 +39,7 @@ from .timing import in_fresh_process, megabytes, race
 def _step(model: nn.Module, encode: Callable[[], Tensor]) -> Callable[[], None]:
     def step() -> None:
         model.zero_grad()
-        encode().square().mean().backward()
+        encode()[..., ::2].mean().backward()  # the mean of all a token's channels is constant after the norm
 
     return step
 
@@ -72,7 +72,7 @@ def time_vit(quick: bool) -> dict[str, dict[str, float]]:
         "transformers' VideoMAE": _step(theirs, lambda: theirs(clips[:1]).last_hidden_state),
         "ours": _step(ours, lambda: ours(clips[:1])),
     }
-    name, rounds = ("A toy ViT", 1) if quick else ("ViT-B", 5)
+    name, rounds = ("A toy ViT", 1) if quick else ("ViT-B", 6)
     return {
         f"{name} step, 4 clips of {visible.shape[1]} visible tokens": race(masked, rounds),
         f"{name} step, 1 clip of {tokens:,} tokens": race(whole, rounds),

@@ -32,6 +32,7 @@ from ..data.read_labels import labelled_tasks, read_labels
 from ..data.surgmae_sets import is_cataract
 from ..data.tables import read_table
 from ..data.video import Video
+from ..data.video_file import VideoFile
 from ..encoders.weights import fingerprint
 from ..training.batches import usable_cores
 from .corpus_files import LabelWriter, Prepared, tile_file, write_overlaps, write_review
@@ -124,14 +125,16 @@ def _pack_all(
         prefer = source.labelled.tolist() if s.fps else []
         key = fingerprint(decisive | {"source": source.digest, "prefer": prefer, "rate": rates.get(name)})
         with suppress(FprlError):
-            if (video := PackedVideo(path)).about.get("key") == key:
+            if (before := PackedVideo(path)).about.get("key") == key:
                 advance(1)
-                return video, False
-        prepare_video(source.open(), path, own, source.labelled, {"key": key}, advance, tile_file(out, names[name]))
+                return before, False
+        if isinstance(video := source.open(), VideoFile) and not video.damaged:
+            video.threads = max(1, min(8, usable_cores() // min(workers, len(sources))))  # the cores that are left over
+        prepare_video(video, path, own, source.labelled, {"key": key}, advance, tile_file(out, names[name]))
         return PackedVideo(path), True
 
-    done, errors, new = {}, [], 0
-    with bar, ThreadPoolExecutor(s.workers or min(8, usable_cores())) as pool:
+    done, errors, new, workers = {}, [], 0, s.workers or min(8, usable_cores())
+    with bar, ThreadPoolExecutor(workers) as pool:
         try:
             jobs = {pool.submit(one, name): name for name in sources}
             for job in as_completed(jobs):

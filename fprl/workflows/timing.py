@@ -22,8 +22,8 @@ def race(rivals: Mapping[str, Callable[[], Any]], rounds: int, cpu: bool = False
     "The median seconds of each rival, after a round to warm up. With `cpu`, those of all its threads together."
     clock = time.process_time if cpu else time.perf_counter
     times: dict[str, list[float]] = {name: [] for name in rivals}
-    for _ in range(1 + rounds):
-        for name, rival in rivals.items():
+    for turn in range(1 + rounds):
+        for name, rival in list(rivals.items())[:: -1 if turn % 2 else 1]:
             start = clock()
             rival()
             times[name].append(clock() - start)
