@@ -233,16 +233,14 @@ def read_videos(path: Path, videos: Catalogue, findings: Findings, listed: dict[
                 videos.rates[name] = row.number("fps")
 
 
-def describe_videos(
-    root: Path, videos: Catalogue, findings: Findings, need: str = "video"
-) -> dict[str, dict[str, str]]:
-    "Each video's patient and split, from all of a folder's tables that have the column `need` and one of those."
+def describe_videos(root: Path, videos: Catalogue, findings: Findings) -> dict[str, dict[str, str]]:
+    "Each video's patient and split, from all of a folder's tables that have such a column."
     listed: dict[str, dict[str, str]] = {}
     for name in ("videos.csv", "labels.csv", "phases.csv", "boxes.csv"):
         columns: set[str] = set()
         with suppress(FprlError):  # a table of something else
             columns = set(table_columns(table, ["video"])) if (table := child_table(root, name)) else columns
-        if need in columns and columns & set(_ABOUT) and table:
+        if columns & set(_ABOUT) and table:
             read_videos(table, videos, findings, listed)
     return listed
 

@@ -79,6 +79,9 @@ class _Seeking(Video):
     _key_frames: ndarray  # the indices of the keyframes
     _key_times: ndarray  # and the times to seek to
     _by_position: bool  # whether a tag is a place in the file, rather than a time
+    _seeks_by_tag: (
+        bool  # MP4 and Matroska do. Asked for a keyframe's earlier decoding time, they land on the one before
+    )
     turns: int
     assume_bt709: bool
     threads = 1  # for the decoder
@@ -95,12 +98,14 @@ class _Seeking(Video):
     def _decode_from(self, index: int) -> Generator[Any, None, None]:
         "Frames from `index` on. A seek may land late, so try ever earlier keyframes, and at last the start."
         nearest = self._keyframe_before(index)
-        earlier = [key for key in (nearest, nearest - 1, nearest - 3) if key > 0]
-        for key in [*earlier, None]:
+        times = [int(self._key_times[key]) for key in (nearest, nearest - 1, nearest - 3) if key > 0]
+        if times and self._seeks_by_tag:
+            times.insert(0, int(self._tags[self._key_frames[nearest]]))
+        for time in [*times, None]:
             with _open_stream(self.path, self.threads) as stream:
-                if key is not None:
+                if time is not None:
                     try:
-                        stream.container.seek(int(self._key_times[key]), stream=stream)
+                        stream.container.seek(time, stream=stream)
                     except av.FFmpegError:
                         continue
                 frames, late = _decode(stream, self._by_position), set(self._tags[index + 1 : index + 600].tolist())
@@ -146,6 +151,7 @@ class VideoFile(_Seeking):
             missing = "avi" not in self.container and len(pts) < stream.frames  # AVI counts dropped frames too
 
         self._by_position = bool(self.container == "avi" or (pts == _NO_TIME).any() or len(np.unique(pts)) < len(pts))
+        self._seeks_by_tag = not self._by_position and any(name in self.container for name in ("mp4", "matroska"))
         tags = position if self._by_position else pts
         self._index(tags, hidden == 0)
 

@@ -66,13 +66,13 @@ class LabelWriter:
         _write_table(self.out / name, rows)
         self.written[name] = _state(self.out / name)
 
-    def write(self, sets: Iterable[LabelledSet], people: Sequence[Sequence[Any]], prepared: Prepared) -> None:
-        "Replace the labels. `people` are the rows of videos.csv."
-        for name in list(self.written):
+    def write(self, sets: Iterable[LabelledSet] | None, people: Sequence[Sequence[Any]], prepared: Prepared) -> None:
+        "Replace the labels, or with no `sets` leave them. `people` are the rows of videos.csv."
+        for name in [name for name in self.written if sets is not None or name == "videos.csv"]:
             self.clear(name)
         if any(patient or split for _, patient, split in people):
             self.table("videos.csv", [["video", "patient", "split"], *people])
-        for labelled in sets:
+        for labelled in sets or ():
             if labelled.task != "segment":
                 self.table(*label_table(labelled, prepared, self.findings))
                 continue

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'prepare']
 
-# %% ../../nbs/8_workflows/83d_prepare.ipynb #125a6266
+# %% ../../nbs/8_workflows/83d_prepare.ipynb #69f37527
 import shutil
 import threading
 from collections.abc import Callable
@@ -24,59 +24,65 @@ from ..core.files import PathLike, write_json
 from ..core.lock import locked
 from ..data.boxes import CORNERS
 from ..data.corpus import CORPUS_FILE, CORPUS_FORMAT, UNFINISHED, footage_digest, read_corpus_file
+from ..data.held_out import splits_and_patients
 from ..data.labelled import Catalogue, Findings, LabelledSet
-from ..data.layout import describe_videos
 from ..data.overlap import find_overlaps
 from ..data.packed import PACKED_SUFFIX, PackedVideo
 from ..data.read_labels import labelled_tasks, read_labels
-from ..data.surgmae_sets import is_cataract
 from ..data.tables import read_table
-from ..data.video import Video
+from ..data.video import Video, list_images
 from ..data.video_file import VideoFile
 from ..encoders.weights import fingerprint
 from ..training.batches import usable_cores
 from .corpus_files import LabelWriter, Prepared, tile_file, write_overlaps, write_review
 from .preparing import PrepareSettings, prepare_video
 
-# %% ../../nbs/8_workflows/83d_prepare.ipynb #75eb3618
+# %% ../../nbs/8_workflows/83d_prepare.ipynb #bef88287
 class Source(NamedTuple):
     "A recording, and what the labels say of it."
 
     open: Callable[[], Video]
+    path: Path
     digest: str
     patient: str | None
     split: str | None
     labelled: ndarray = np.empty(0, int)  # frames, with masks and boxes first
 
 
-def _read_labels(data: Path, findings: Findings) -> list[LabelledSet]:
+def _same(video: Video) -> Video:
+    return video
+
+
+def _read_labels(data: Path, findings: Findings, strict: bool) -> list[LabelledSet]:
     found = labelled_tasks(data) if data.is_dir() else {}
     sets = []
     for task in (task for task in ("segment", "detect", "phases", "classify") if task in found):
         with (own := Findings()).collecting(outermost=True):
             sets.append(read_labels(task, data, own, boxes_from="boxes"))
-        own.require_none(f"the labels for {task} in {data} (labels=false goes on without them)")
-        if sets[-1].published:
+        if strict:
+            own.require_none(f"the labels for {task} in {data} (labels=false goes on without them)")
+        if sets and sets[-1].published:
             findings.note(f"{sets[-1].layout} keeps its default split. For split=published, use the originals.")
     return sets
 
 
 def _sources(data: Path, sets: list[LabelledSet], videos: Catalogue) -> dict[str, Source]:
-    ours = data.is_dir() and not is_cataract(data)
-    listed, sources = describe_videos(data, videos, Findings(limit=None)) if ours else {}, dict[str, Source]()
+    listed, sources = splits_and_patients(data, videos), dict[str, Source]()
     for item in (item for labelled in sets for item in labelled.items):
-        source = sources.get(item.name) or Source(lambda v=item.video: v, item.video.digest, item.patient, item.split)  # type: ignore[misc]
+        source = sources.get(item.name) or Source(
+            partial(_same, item.video), item.video.path, item.video.digest, item.patient, item.split
+        )
         sources[item.name] = source._replace(labelled=np.append(source.labelled, item.frames))
     covered = {item.video.path for labelled in sets for item in labelled.items}
     for name, path in videos.paths.items():
         if path.absolute() not in covered and name not in sources:
             about = listed.get(name, {})
             sources[name] = Source(
-                partial(videos.open, name), footage_digest(path), about.get("patient"), about.get("split")
+                partial(videos.open, name), path, footage_digest(path), about.get("patient"), about.get("split")
             )
     return sources
 
-
+# %% ../../nbs/8_workflows/83d_prepare.ipynb #a94b385e
 def _manual_crops(table: str | None, sources: dict[str, Source], videos: Catalogue) -> dict[str, str]:
     crops = {}
     for row in read_table(Path(table).expanduser(), ["video", *CORNERS]) if table else ():
@@ -103,11 +109,23 @@ def _people(sources: dict[str, Source], names: dict[str, str], codes: bool) -> l
         [names[name], x.patient and (first[x.patient] if codes else x.patient), x.split] for name, x in sources.items()
     ]
 
-# %% ../../nbs/8_workflows/83d_prepare.ipynb #f9677514
+# %% ../../nbs/8_workflows/83d_prepare.ipynb #3a76e679
 _DECISIVE = {"size", "fps", "crop", "deinterlace", "jpeg_quality"}
 _BAR = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]"
 
 
+def _frames_state(path: Path) -> dict[str, int]:
+    "A folder's frames can be renamed or retouched one by one, which its digest would miss."
+    return {f"/{name}": (path / name).stat().st_mtime_ns for name in sorted(list_images(path))} if path.is_dir() else {}
+
+
+def _note_rates(prepared: Prepared, fps: float | None, findings: Findings) -> None:
+    if fps and (untimed := [name for name, (_, video) in prepared.items() if not video.rate_known]):
+        findings.note("Folders of frames without an fps in videos.csv keep every frame", *untimed)
+    if fps and fps < 5:
+        findings.note("Below 5 frames a second, overlaps that do not start at the same frame can be missed.")
+
+# %% ../../nbs/8_workflows/83d_prepare.ipynb #acd8acb8
 def _pack_all(
     sources: dict[str, Source], names: dict[str, str], out: Path, s: PrepareSettings, crops: dict[str, str], rates: dict
 ) -> tuple[dict[str, tuple[str, PackedVideo]], list[str], int]:
@@ -120,10 +138,12 @@ def _pack_all(
         bar.update(min(share, len(sources) - bar.n))
 
     def one(name: str) -> tuple[PackedVideo, bool]:
-        source, own = sources[name], s.model_copy(update={"crop": crops.get(name, s.crop)})
+        source, own = sources[name], s.model_copy(update={"crop": crops.get(names[name], s.crop)})
         path, decisive = out / "videos" / f"{names[name]}{PACKED_SUFFIX}", own.model_dump(include=_DECISIVE)
         prefer = source.labelled.tolist() if s.fps else []
-        key = fingerprint(decisive | {"source": source.digest, "prefer": prefer, "rate": rates.get(name)})
+        key = fingerprint(
+            decisive | {"source": source.digest, "prefer": prefer, "rate": rates.get(name)} | _frames_state(source.path)
+        )
         with suppress(FprlError):
             if (before := PackedVideo(path)).about.get("key") == key:
                 advance(1)
@@ -141,7 +161,7 @@ def _pack_all(
                 try:
                     done[jobs[job]], fresh = job.result()
                 except FprlError as error:
-                    if str(error).startswith("Cannot write"):
+                    if str(error).startswith(("Cannot write", "The crop")):  # which are not the recording's fault
                         raise
                     errors.append(str(error))
                     continue
@@ -153,7 +173,7 @@ def _pack_all(
             pool.shutdown(cancel_futures=True)
     return {name: (names[name], done[name]) for name in sources if name in done}, errors, new
 
-# %% ../../nbs/8_workflows/83d_prepare.ipynb #e9680f36
+# %% ../../nbs/8_workflows/83d_prepare.ipynb #c51f8b7e
 def _check_folder(data: Path, out: Path, s: PrepareSettings) -> dict[str, Any]:
     "What the corpus file of `out` says, if it is one that this call may add to."
     if out.is_file() or data.resolve().is_relative_to(out.resolve()) or (data / CORPUS_FILE).exists():
@@ -161,7 +181,7 @@ def _check_folder(data: Path, out: Path, s: PrepareSettings) -> dict[str, Any]:
     if not (before := read_corpus_file(out)):
         if out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir()):
             raise FprlError(f"{out} already holds other files. Choose a new or empty folder for the corpus.")
-        return {"format": CORPUS_FORMAT, "videos": {}, "labels": {}}
+        return {"format": CORPUS_FORMAT, "videos": {}, "labels": {}, "people": {}, "crops": {}}
     if changed := [
         name for name in ("size", "fps", "jpeg_quality", "codes") if before["settings"][name] != getattr(s, name)
     ]:
@@ -176,7 +196,9 @@ def _finish(out: Path, record: dict[str, Any], prepared: Prepared, findings: Fin
     for path in sorted(root.rglob(f"[!.]*{PACKED_SUFFIX}")):
         if (name := path.relative_to(root).as_posix().removesuffix(PACKED_SUFFIX)) not in videos:
             videos[name] = PackedVideo(path)
-            findings.note("Videos from an earlier time are kept, without labels, as their recording is gone", name)
+            findings.note(
+                "Kept with their split but no labels, as their recording is gone, changed or unreadable", name
+            )
     write_overlaps(out, overlaps := find_overlaps(videos))
     shares = write_review(out, prepared)
     sizes = {name: video.path.stat().st_size for name, video in videos.items()}
@@ -194,28 +216,21 @@ def _finish(out: Path, record: dict[str, Any], prepared: Prepared, findings: Fin
         print(f"Note     {note}")
     print(f"Review   the crops in {out / 'review'}. It shows original frames and names. Nothing is anonymised.")
 
-# %% ../../nbs/8_workflows/83d_prepare.ipynb #265697d1
+# %% ../../nbs/8_workflows/83d_prepare.ipynb #0d0a158a
 def prepare(data: PathLike, out: PathLike, **settings: Any) -> Path:
     "Turn the recordings under `data` into a corpus in the folder `out`. The same call resumes, and adds what is new."
-    s, data, out, findings = (
-        PrepareSettings.parse(settings),
-        Path(data).expanduser(),
-        Path(out).expanduser(),
-        Findings(),
-    )
-    record, videos = (
-        _check_folder(data, out, s) | {"settings": s.model_dump(exclude={"crops", "workers"})},
-        Catalogue(data),
-    )
-    sets = _read_labels(data, findings) if s.labels else []
+    data, out, findings = Path(data).expanduser(), Path(out).expanduser(), Findings()
+    record, videos = _check_folder(data, out, s := PrepareSettings.parse(settings)), Catalogue(data)
+    lasting = {name: value for name, value in record.get("settings", {}).items() if name in ("crop", "deinterlace")}
+    s = PrepareSettings.parse(lasting | settings)  # a correction holds until it is changed
+    sets = _read_labels(data, findings, strict=s.labels)
     sources = _sources(data, sets, videos)
-    crops, names = _manual_crops(s.crops, sources, videos), _names(sources, s.codes)
-    if record["videos"] and not {about["digest"] for about in record["videos"].values()} & {
-        x.digest for x in sources.values()
-    }:
-        raise FprlError(
-            f"{out} was prepared from other recordings. Put both under one folder, or choose another output."
-        )
+    names, known = _names(sources, s.codes), {about["digest"] for about in record["videos"].values()}
+    if known and known.isdisjoint(source.digest for source in sources.values()):
+        raise FprlError(f"{out} was prepared from other recordings. Put both under one folder, or choose another.")
+    if "crops" in settings:
+        record["crops"] = {names[name]: box for name, box in _manual_crops(s.crops, sources, videos).items()}
+    record["settings"], crops = s.model_dump(exclude={"crops", "workers"}), record["crops"]
 
     with locked(out):
         write_json(out / CORPUS_FILE, record)
@@ -229,9 +244,13 @@ def prepare(data: PathLike, out: PathLike, **settings: Any) -> Path:
         if errors:
             warn(f"Skipping {len(errors)} of {len(sources)} videos:\n  {problems}")
         print(f"Videos   {new:,} prepared, {len(prepared) - new:,} up to date", flush=True)
-        people = _people({name: sources[name] for name in prepared}, names, s.codes)
+        _note_rates(prepared, s.fps, findings)
+        record["people"] |= {name: about for name, *about in _people(sources, names, s.codes)}
+        people = [
+            [x, *about] for x, about in record["people"].items() if (out / "videos" / f"{x}{PACKED_SUFFIX}").exists()
+        ]
         try:
-            LabelWriter(out, record["labels"], findings).write(sets, people, prepared)
+            LabelWriter(out, record["labels"], findings).write(sets if s.labels else None, people, prepared)
         finally:
             write_json(out / CORPUS_FILE, record)
         _finish(out, record, prepared, findings)

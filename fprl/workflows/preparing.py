@@ -59,7 +59,8 @@ def choose_crop(video: Video, wanted: str, frames: ndarray) -> Crop:
     x1, y1, x2, y2 = box = tuple(map(int, wanted.split(",")))
     if not (x1 + 8 <= x2 <= video.size[1] and y1 + 8 <= y2 <= video.size[0]):
         raise FprlError(f"The crop {wanted} does not fit {video.path}, which is {video.size[1]}×{video.size[0]}.")
-    return Crop(box)
+    found = find_crop(video, frames)
+    return found if found.box == box else Crop(box)  # a row copied unchanged from the review keeps its outline
 
 
 def review_tile(cropped: Cropped, frame: ndarray) -> Image.Image:
@@ -87,7 +88,7 @@ def prepare_video(
     tile: Path | None = None,
 ) -> None:
     "Pack `video` at `path`. A lower rate keeps the frames in `prefer` first. `advance` hears of each frame's share."
-    frames = probe(video, 24 if s.crop == "auto" else 1)
+    frames = probe(video, 1 if s.crop == "off" else 24)
     deinterlace = s.deinterlace == "on" or (s.deinterlace == "auto" and is_combed(video))
     cropped = Cropped(video, choose_crop(video, s.crop, frames), deinterlace)
     if tile:

@@ -15,7 +15,7 @@ from accelerate import Accelerator
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
 from ..data.corpus import Corpus, find_videos
-from ..data.held_out import held_out_paths, record_footage, seen_by
+from ..data.held_out import held_out_paths, record_footage, seen_by, with_relatives
 from ..data.quality_sampling import require_scores
 from ..data.sampling import VIEWS
 from ..data.video_lists import listed_videos
@@ -56,6 +56,7 @@ def _build(s: Any, preset: str) -> tuple[Any, dict[str, Any]]:
 def open_corpus(data: PathLike, s: Any) -> Corpus:
     "The videos that a run with these settings trains on."
     left_out = listed_videos(Path(s.leave_out).expanduser(), data) if s.leave_out else set()
+    left_out = with_relatives(Path(data).expanduser(), left_out) if left_out else left_out
     left_out |= held_out_paths(data) if s.held_out == "skip" else set()
     corpus = Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend, left_out)
     if s.quality_sampling:
