@@ -80,7 +80,7 @@ class BoxCollector:
             for (name, video), frames in self.found.items()
         ]
 
-# %% ../../nbs/2_data/28c_boxes.ipynb #6ba37b8c
+# %% ../../nbs/2_data/28c_boxes.ipynb #e72d250f
 class Annotation(NamedTuple):
     "The boxes of one picture. `size` is its height and width, if the file says."
 
@@ -117,16 +117,20 @@ def read_voc(path: Path) -> Annotation:
 
 def read_coco(path: Path) -> Iterator[Annotation]:
     "Every picture of a COCO file. Crowd regions are not boxes, and are left out."
+    where = path.name
     try:
         coco = json.loads(read_text(path))
-        labels = {str(category["id"]): str(category["name"]) for category in coco["categories"]}
+        labels = {str(category["id"]): category["name"] for category in coco["categories"]}
+        if nameless := [key for key, name in labels.items() if name is None or not str(name).strip()]:
+            raise FprlError(f"{path.name}: category {nameless[0]} has no name. Give it one.")
         boxes: dict[str, list[Box]] = {str(image["id"]): [] for image in coco["images"]}
         for i, entry in enumerate(coco["annotations"]):
             if not int(entry.get("iscrowd") or 0):
-                x, y, width, height = map(float, entry["bbox"])
                 where = f"{path.name}, annotation {entry.get('id', i)}"
-                box = Box(labels[str(entry["category_id"])], [x, y, x + width, y + height], where)
+                x, y, width, height = map(float, entry["bbox"])
+                box = Box(str(labels[str(entry["category_id"])]), [x, y, x + width, y + height], where)
                 boxes[str(entry["image_id"])].append(box)
+        where = path.name
         for image in coco["images"]:
             size = (int(image["height"]), int(image["width"])) if image.get("height") else None
             yield Annotation(image["file_name"].replace("\\", "/"), size, boxes[str(image["id"])])
@@ -134,7 +138,9 @@ def read_coco(path: Path) -> Iterator[Annotation]:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"it lacks the entry {error}" if isinstance(error, KeyError) else error
-        raise FprlError(f"Cannot read {path} as COCO JSON: {cause}. Export it again.") from None
+        raise FprlError(
+            f"Cannot read {path} as COCO JSON: {cause}{where.removeprefix(path.name)}. Export it again."
+        ) from None
 
 # %% ../../nbs/2_data/28c_boxes.ipynb #904df609
 def mask_boxes(mask: ndarray) -> ndarray:

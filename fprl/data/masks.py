@@ -85,7 +85,7 @@ class MaskFile:
         "Class numbers, as uint8 (H, W)."
         return self.coding.apply(read_codes(self.path, self.coding.palette_indices))
 
-# %% ../../nbs/2_data/28b_masks.ipynb #d8be3dac
+# %% ../../nbs/2_data/28b_masks.ipynb #13df7a3f
 class _Survey(NamedTuple):
     size: tuple[int, ...]
     codes: list[int]
@@ -146,7 +146,7 @@ def _guess_coding(surveys: Sequence[_Survey], name: str) -> Coding:
         raise FprlError(f"The masks hold {len(codes):,} different values, too many to be classes. {remedy}")
     return Coding(["background", *map(_spell, codes)], {code: i for i, code in enumerate([0, *codes])})
 
-
+# %% ../../nbs/2_data/28b_masks.ipynb #71d243b1
 def attach_masks(
     items: list[Labelled], findings: Findings, coding: Coding | None = None, name: str = "foreground"
 ) -> list[str]:

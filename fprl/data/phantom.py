@@ -54,7 +54,7 @@ def _mucosa(rng: np.random.Generator) -> ndarray:
     tables = [_noise(rng, shape, 16), vessels, residue, _noise(rng, shape, 0.7), *roughness]
     return np.stack(tables, axis=-1).astype(np.float32)
 
-# %% ../../nbs/2_data/21_phantom.ipynb #d6beed66
+# %% ../../nbs/2_data/21_phantom.ipynb #66d8db70
 PHASES = ("insertion", "inspection", "biopsy", "withdrawal")
 
 
@@ -76,7 +76,7 @@ class PhantomFrame:
         found = filter(None, ndimage.find_objects(self.surface.clip(min=0)))
         return [(x.start, y.start, x.stop, y.stop) for y, x in found]
 
-
+# %% ../../nbs/2_data/21_phantom.ipynb #f8289405
 class Phantom:
     "One synthetic video, `size` pixels high and 5:4. A frame depends only on the arguments and its index."
 
