@@ -6,16 +6,16 @@
 __all__ = ['sample_clip', 'ClipDataset']
 
 # %% ../../nbs/2_data/27a_clips.ipynb #eeae462b
-import math
 from functools import partial
 
 import numpy as np
 from numpy import ndarray
 from torch import Tensor
 
-from .corpus import Corpus, hold_frames
+from .corpus import Corpus
 from .quality_sampling import draw_frames
-from .transforms import CROP_SCALES, multi_scale_crop
+from .transforms import multi_scale_crop
+from .views import CorpusSamples
 
 # %% ../../nbs/2_data/27a_clips.ipynb #61ace73c
 def sample_clip(
@@ -26,7 +26,7 @@ def sample_clip(
     return int((part + rng.random()) / parts * (length - span)) + np.linspace(0, span, frames).round().astype(int)
 
 # %% ../../nbs/2_data/27a_clips.ipynb #4e0976ac
-class ClipDataset:
+class ClipDataset(CorpusSamples):
     "`dataset[clip, seed]` is `{'clip': uint8 (frames, 3, size, size)}`."
 
     def __init__(
@@ -39,13 +39,8 @@ class ClipDataset:
         cache_gb: float = 0,
         by_quality: bool = False,
     ) -> None:
-        self.by_quality = by_quality
-        self.corpus, self.size, self.frames, self.stride, self.flip = corpus, size, frames, stride, flip
-        self.short_side = math.ceil(size / min(CROP_SCALES))  # so that no crop is enlarged
-        self.cached = hold_frames({video: range(len(video)) for video in corpus.videos}, self.short_side, cache_gb)
-
-    def __len__(self) -> int:
-        return len(self.corpus)
+        super().__init__(corpus, size, cache_gb, by_quality)
+        self.frames, self.stride, self.flip = frames, stride, flip
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
         rng, draw = np.random.default_rng(key[1]), partial(sample_clip, frames=self.frames, stride=self.stride)
