@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STATE', 'TAPS', 'EXPAND', 'causal_conv', 'ScanPath', 'MambaBlock']
 
-# %% ../../nbs/1_ssm/14_mamba.ipynb #aa643165
+# %% ../../nbs/1_ssm/14_mamba.ipynb #41ad694d
 import math
 
 import torch
@@ -15,6 +15,7 @@ from timm.layers import DropPath
 from torch import Tensor, nn
 
 from .backends import selective_scan
+from .fused import can_fuse, fused_block
 
 # %% ../../nbs/1_ssm/14_mamba.ipynb #05f7c8f1
 def causal_conv(x: Tensor, weight: Tensor, bias: Tensor | None, reverse: bool = False) -> Tensor:
@@ -26,7 +27,7 @@ def causal_conv(x: Tensor, weight: Tensor, bias: Tensor | None, reverse: bool = 
     y = F.conv2d(rearrange(x[:, :, None], "b l 1 d -> b d l 1"), weight[..., None], bias, groups=len(weight))
     return rearrange(y, "b d l 1 -> b l d")
 
-# %% ../../nbs/1_ssm/14_mamba.ipynb #15167231
+# %% ../../nbs/1_ssm/14_mamba.ipynb #457cb34d
 STATE, TAPS, EXPAND = 16, 4, 2
 
 
@@ -47,14 +48,17 @@ class ScanPath(nn.Module):
         self.dt_proj.bias = nn.Parameter(step.expm1().log())  # the inverse of softplus
 
     def forward(self, x: Tensor, z: Tensor) -> Tensor:
-        x = F.silu(causal_conv(x, self.conv.weight, self.conv.bias, self.reverse))
+        return self.scan(F.silu(causal_conv(x, self.conv.weight, self.conv.bias, self.reverse)), z)
+
+    def scan(self, x: Tensor, z: Tensor, state: Tensor | None = None) -> Tensor:
+        "All that follows the convolution."
         step, B, C = self.x_proj(x).split([self.rank, STATE, STATE], dim=-1)
         delta, A = F.linear(step, self.dt_proj.weight), -self.A_log.float().exp()
         return selective_scan(
-            x, delta, A, B, C, self.D, z, self.dt_proj.bias, delta_softplus=True, reverse=self.reverse
+            x, delta, A, B, C, self.D, z, self.dt_proj.bias, delta_softplus=True, reverse=self.reverse, state=state
         )
 
-# %% ../../nbs/1_ssm/14_mamba.ipynb #e59f253f
+# %% ../../nbs/1_ssm/14_mamba.ipynb #b49d3c69
 class MambaBlock(nn.Module):
     "A pre-norm residual Mamba layer on (b, l, width). `depth`, the size of the stack, scales its initial output."
 
@@ -70,8 +74,15 @@ class MambaBlock(nn.Module):
         with torch.no_grad():
             self.out_proj.weight /= math.sqrt(depth)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def widen(self, tokens: Tensor) -> list[Tensor]:
+        "The signal x and the gate z, each contiguous."
         normed = self.norm(tokens)
-        x, z = (F.linear(normed, half) for half in self.in_proj.weight.chunk(2))  # two contiguous results
+        return [F.linear(normed, half) for half in self.in_proj.weight.chunk(2)]
+
+    def plain(self, tokens: Tensor) -> Tensor:
+        x, z = self.widen(tokens)
         mixed, *others = (path(x, z) for path in self.paths)
         return tokens + self.drop_path(self.out_proj(sum(others, mixed)))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return fused_block(self, tokens) if can_fuse(self, tokens) else self.plain(tokens)

@@ -23,7 +23,7 @@ def recurrence(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, h: Ten
         ys.append((h * C_t[:, None]).sum(-1))
     return torch.stack(ys, dim=1), h
 
-# %% ../../nbs/1_ssm/10_scan.ipynb #cf5c3eb4
+# %% ../../nbs/1_ssm/10_scan.ipynb #294c4676
 def scan_reference(
     u: Tensor,
     delta: Tensor,
@@ -36,8 +36,12 @@ def scan_reference(
     delta_softplus: bool = False,
     reverse: bool = False,
     chunk: int | None = None,
+    state: Tensor | None = None,
 ) -> Tensor:
-    "The selective scan as a stepwise loop. `z`: (b, l, d); `D`, `delta_bias`: (d,). `reverse` starts from the end."
+    """The selective scan as a stepwise loop. `z`: (b, l, d); `D`, `delta_bias`: (d,). `reverse` starts from the end.
+
+    It starts from zero, or from `state` (b, d, n), which it then overwrites with the last state.
+    """
     if delta_bias is not None:
         delta = delta + delta_bias
     if delta_softplus:
@@ -45,11 +49,13 @@ def scan_reference(
 
     walk = partial(checkpoint, recurrence, use_reentrant=False) if chunk else recurrence
     pieces = [(x.flip(1) if reverse else x).split(chunk or u.shape[1], dim=1) for x in (u, delta, B, C)]
-    h, ys = u.new_zeros(len(u), *A.shape), []
+    h, ys = u.new_zeros(len(u), *A.shape) if state is None else state.to(u.dtype, copy=True), []
     for u_piece, delta_piece, B_piece, C_piece in zip(*pieces, strict=True):
         y, h = walk(u_piece, delta_piece, A, B_piece, C_piece, h)
         ys.append(y)
     y = torch.cat(ys, dim=1).flip(1) if reverse else torch.cat(ys, dim=1)
+    if state is not None:
+        state.copy_(h.detach())
 
     if D is not None:
         y = y + D * u
