@@ -34,7 +34,7 @@ setup(
     python_requires=">=" + settings["min_python"],
     packages=find_packages(include=["fprl", "fprl.*"]),
     install_requires=lines("requirements"),
-    extras_require={"dev": lines("dev_requirements")},
+    extras_require={extra: lines(f"{extra}_requirements") for extra in ("dev", "mamba")},
     entry_points={"console_scripts": lines("console_scripts")},
     cmdclass={"build_py": BuildWithExperiments},
 )

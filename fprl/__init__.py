@@ -12,6 +12,7 @@ from typing import Any
 _HOMES = {
     "FprlError": "core.errors",
     "Run": "training.run",
+    "Stream": "encoders.stream",
     "ablate": "workflows.ablate",
     "check": "workflows.check",
     "embed": "workflows.embed",

@@ -38,10 +38,10 @@ class PatchEmbedding(nn.Linear):
         return super().forward(patchify(clip, self.patch, self.tubelet).flatten(2))
 
 # %% ../../nbs/3_encoders/31_embedding.ipynb #23a3ad0c
-def sinusoid(length: int, width: int, device: torch.device | None = None) -> Tensor:
-    "Fixed position codes, (length, width)."
+def sinusoid(length: int, width: int, device: torch.device | None = None, first: int = 0) -> Tensor:
+    "Fixed position codes, (length, width), from position `first` on."
     frequency = 10_000 ** (-torch.arange(0, width, 2, device=device) / width)
-    angle = torch.arange(length, device=device)[:, None] * frequency
+    angle = torch.arange(first, first + length, device=device)[:, None] * frequency
     return torch.stack([angle.sin(), angle.cos()], dim=-1).flatten(1)[:, :width]
 
 

@@ -53,5 +53,4 @@ class AGTP(nn.Module):
     @torch.no_grad()
     def update_target(self) -> None:
         "Equation 14. Call it after each optimiser step."
-        for target, source in zip(self.target_head.parameters(), self.query_head.parameters(), strict=True):
-            target.lerp_(source, 1 - self.momentum)
+        torch._foreach_lerp_([*self.target_head.parameters()], [*self.query_head.parameters()], 1 - self.momentum)

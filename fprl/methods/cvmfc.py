@@ -43,9 +43,9 @@ class CVMFC(nn.Module):
         super().__init__()
         self.blocks = nn.ModuleList(CompletionBlock(width, heads, style) for _ in range(depth))
 
-    def forward(self, queries: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, queries: Tensor, context: Tensor, need_attention: bool = True) -> tuple[Tensor, Tensor]:
         "Complete `queries` (b, n, d) from `context` (b, m, d). Also gives the first block's attention (b, n, m)."
-        x, attention = self.blocks[0](queries, context, need_attention=True)  # averaged over heads
+        x, attention = self.blocks[0](queries, context, need_attention)  # averaged over heads
         for block in self.blocks[1:]:
             x, _ = block(x, context, need_attention=False)
         return x, attention

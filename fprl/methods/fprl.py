@@ -112,9 +112,7 @@ class FPRL(FPRLParts):
         mask, terms = focus.saliency.mask, {}
         if self.decoder is not None:
             name, tokens = ("rec", focus.tokens) if "rec" in self.weights else ("rec_detached", focus.tokens.detach())
-            errors = token_errors(
-                self.decoder(tokens, mask), take(pixel_targets(pixels, self.encoder.patch), mask.hidden)
-            )
+            errors = token_errors(self.decoder(tokens, mask), pixel_targets(pixels, self.encoder.patch, at=mask.hidden))
             terms[name] = errors.mean()
             if self.tpam.scorer is not None:
                 terms["sampling"] = sampling_loss(focus.saliency, errors)
@@ -139,8 +137,10 @@ class FPRL(FPRLParts):
         attentions = [None, None]
         if self.cvmfc is not None:
             with torch.set_grad_enabled(torch.is_grad_enabled() and self.aligns):
-                completed, attention = self.cvmfc(self.queries(focus).repeat(2, 1, 1), context)
-            attentions, completions = attention.chunk(2), take(completed, hidden.repeat(2, 1)).chunk(2)
+                pooled = self.agtp is not None and s.attention_pool
+                completed, attention = self.cvmfc(self.queries(focus).repeat(2, 1, 1), context, need_attention=pooled)
+            attentions = attention.chunk(2) if pooled else attentions
+            completions = take(completed, hidden.repeat(2, 1)).chunk(2)
             for name, tokens in zip(("pt", "ft"), completions, strict=True):
                 if name in self.weights and focus.targets is not None:
                     terms[name] = alignment_loss(

@@ -6,6 +6,7 @@
 __all__ = ['Regression', 'Similarity', 'token_errors', 'cosine_loss', 'info_nce', 'with_other_ranks', 'alignment_loss']
 
 # %% ../../nbs/4_methods/45_losses.ipynb #bd8b07f7
+from contextlib import nullcontext
 from typing import Literal
 
 import torch
@@ -33,7 +34,7 @@ Similarity = Literal["cosine", "cross_entropy"]
 
 def info_nce(queries: Tensor, keys: Tensor, temperature: float) -> Tensor:
     "Query i must pick key i. Both are (..., n or more, d) and of unit length; leading axes are separate questions."
-    with torch.autocast(queries.device.type, enabled=False):
+    with nullcontext() if queries.is_meta else torch.autocast(queries.device.type, enabled=False):
         logits = queries.float() @ keys.float().mT / temperature
     return -logits.log_softmax(dim=-1).diagonal(dim1=-2, dim2=-1).mean()
 

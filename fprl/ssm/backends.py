@@ -48,10 +48,8 @@ def failure(backend: str, device: torch.device, dtype: torch.dtype) -> str | Non
         error = thread.submit(attempt).exception()
     if isinstance(error, torch.OutOfMemoryError):  # that is no verdict on the kernel
         raise error
-    return (
-        error
-        and " ".join(f"{'' if isinstance(error, FprlError) else f'{type(error).__name__}: '}{error}".split())[:400]
-    )
+    kind = "" if isinstance(error, FprlError) else f"{type(error).__name__}: "
+    return None if error is None else " ".join(f"{kind}{error}".split())[:400]
 
 
 @cache

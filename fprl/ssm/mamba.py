@@ -23,6 +23,9 @@ def causal_conv(x: Tensor, weight: Tensor, bias: Tensor | None, reverse: bool = 
     reach = weight.shape[-1] - 1
     x = F.pad(x, (0, 0, 0, reach) if reverse else (0, 0, reach, 0))
     weight = weight.flip(-1) if reverse else weight
+    if torch.compiler.is_compiling():  # the compiler fuses a sum of shifted copies with the SiLU that follows
+        y = sum(x[:, k : x.shape[1] - reach + k] * weight[:, 0, k] for k in range(reach + 1))
+        return torch.as_tensor(y if bias is None else y + bias).to(x.dtype)
     # As a one-column image with channels last, the convolution needs no transposed copy.
     y = F.conv2d(rearrange(x[:, :, None], "b l 1 d -> b d l 1"), weight[..., None], bias, groups=len(weight))
     return rearrange(y, "b d l 1 -> b l d")

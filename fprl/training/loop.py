@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Validate', 'TrainingState', 'Stepping', 'Trainer']
 
-# %% ../../nbs/6_training/66_loop.ipynb #b65d1c9b
+# %% ../../nbs/6_training/66_loop.ipynb #6e0ab243
 import math
 import signal
 import time
@@ -16,13 +16,13 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ..core.errors import FprlError
 from ..core.signals import Stopped, StopRequest
 from ..encoders.contract import Encoder
 from ..encoders.weights import ENCODER_FILE, save_encoder
-from .batches import Samples, batch_keys, derive_seed, load_surviving, worker_count
+from .batches import Failure, Samples, batch_keys, derive_seed, load_surviving, worker_count
 from .checkpoint import restore, save_checkpoint
 from .optimiser import learning_rate, make_optimiser
 from .processes import from_all, share_buffers, start_accelerator
@@ -34,7 +34,7 @@ from .skips import Skips
 from .step import Stepper
 from .trackers import tracking
 
-# %% ../../nbs/6_training/66_loop.ipynb #e4be6b28
+# %% ../../nbs/6_training/66_loop.ipynb #85369e92
 class TrainingState:
     "A model and its optimiser after `step` steps, with all else that a restart needs."
 
@@ -54,6 +54,7 @@ class TrainingState:
             self.stepper.scaler.load_state_dict(notes["scaler"])
         logged = any(entry["step"] == self.step for entry in run.log)
         self.unlogged: list[dict[str, float]] = [] if logged else notes.get("unlogged", [])  # one per step
+        self.reads_late = self.accelerator.device.type == "cuda" and settings.mixed_precision != "fp16"
 
     def describe(self) -> str:
         "The length of the run, its device, and how far it has come."
@@ -100,9 +101,35 @@ class TrainingState:
                 stopped.args = (f"Stopped and saved at step {self.step}. Repeat the command to resume.",)
             raise
 
-# %% ../../nbs/6_training/66_loop.ipynb #327cc202
+# %% ../../nbs/6_training/66_loop.ipynb #a4b3d02e
+class _Report:
+    "A step's numbers on their way from the device, and the failures that this rank met in loading for it."
+
+    def __init__(self, step: int, names: list[str], numbers: Tensor, failures: list[Failure]) -> None:
+        self.step, self.names, self.failures = step, names, failures
+        self._numbers = numbers.to("cpu", non_blocking=numbers.is_cuda)
+        self._arrived = torch.cuda.current_stream().record_event() if numbers.is_cuda else None
+
+    def read(self, may_overflow: bool = False) -> tuple[dict[str, float], bool, bool]:
+        "The terms, which must be finite, and whether any rank is stopping and whether any met a failure."
+        if self._arrived is not None:
+            self._arrived.synchronize()
+        *means, stopping, failing = self._numbers.tolist()
+        values = dict(zip(self.names, means, strict=True))
+        if may_overflow and not math.isfinite(values["grad_norm"]):
+            del values["grad_norm"]
+        if broken := [f"{name} is {value}" for name, value in values.items() if not math.isfinite(value)]:
+            raise FprlError(
+                f"Training stopped at step {self.step} on a non-finite loss or gradient ({', '.join(broken)}). "
+                "Try a lower lr, or set clip_grad, in a new output folder."
+            )
+        return values, bool(stopping), bool(failing)
+
+# %% ../../nbs/6_training/66_loop.ipynb #ba129a57
 class Stepping(TrainingState):
     "Can take the next step."
+
+    _unread: _Report | None = None
 
     def _slots(self) -> range:
         "The numbers of this rank's batches within a step."
@@ -121,7 +148,9 @@ class Stepping(TrainingState):
     def _saving_if_the_data_fails(self, on_all_ranks: bool) -> Iterator[None]:
         try:
             yield
-        except FprlError:  # the model is still good
+        except FprlError:  # the model is still good, if its last step was
+            if self._unread:
+                self.unlogged.append(self._unread.read()[0])
             self.save() if on_all_ranks else self._write()
             raise
 
@@ -132,27 +161,32 @@ class Stepping(TrainingState):
             batches, failed = zip(*islice(loader, s.grad_accumulation), strict=True)
         failures = [one for some in failed for one in some]
         terms = self.stepper.gradients(batches, [derive_seed(s.seed, 3, step, slot) for slot in self._slots()])
-        flags = terms["loss"].new_tensor([stop.number, len(failures)])
-        *means, stopping, failing = self.accelerator.reduce(
-            torch.cat([torch.stack([*terms.values()]), flags]), "mean"
-        ).tolist()
-        values = dict(zip(terms, means, strict=True))
-        if overflowed := self.stepper.may_overflow and not math.isfinite(values["grad_norm"]):
-            del values["grad_norm"]
-        if broken := [f"{name} is {value}" for name, value in values.items() if not math.isfinite(value)]:
-            raise FprlError(
-                f"Training stopped at step {step} on a non-finite loss or gradient ({', '.join(broken)}). "
-                "Try a lower lr, or set clip_grad, in a new output folder."
-            )
-        self.stepper.apply(learning_rate(s, step, self.total, self.processes), overflowed)
+        flags = torch.tensor([stop.number, len(failures)], dtype=torch.float32)
+        flags = flags.to(terms["loss"].device, non_blocking=self.reads_late)
+        numbers = self.accelerator.reduce(torch.cat([torch.stack([*terms.values()]), flags]), "mean")
+        report, rate = _Report(step, list(terms), numbers, failures), learning_rate(s, step, self.total, self.processes)
+        overflowed = not self.reads_late and "grad_norm" not in report.read(self.stepper.may_overflow)[0]
+        self.stepper.apply(rate, overflowed)
+        due, self._unread = (self._unread, report) if self.reads_late else (report, None)
         self.step = step
+        return self._note(due, overflowed)
+
+    def _note(self, report: _Report | None, overflowed: bool = False) -> bool:
+        "Add a step's numbers to those for the log. Returns whether any rank was asked to stop."
+        if report is None:
+            return False
+        values, stopping, failing = report.read(overflowed)
         self.unlogged.append(values)
         if failing:
             with self._saving_if_the_data_fails(on_all_ranks=True):
-                self.skips.add(from_all(failures), step)
-        return bool(stopping)
+                self.skips.add(from_all(report.failures), report.step)
+        return stopping
 
-# %% ../../nbs/6_training/66_loop.ipynb #05e29e62
+    def _catch_up(self) -> bool:
+        report, self._unread = self._unread, None
+        return self._note(report)
+
+# %% ../../nbs/6_training/66_loop.ipynb #f56e40a8
 Validate = Callable[[int], dict[str, float]]  # from the step's number to named scores. Every rank calls it
 
 
@@ -180,8 +214,14 @@ class Trainer(Stepping):
             tracking(self.accelerator, s, self.run, self.step + (not self.unlogged)) as send,
             Progress(self.step, self.total, show=self.rank == 0 and self.step < last) as progress,
         ):
-            stopping = False
+            stopping, loss = False, math.nan
             while True:
+                if (
+                    stopping
+                    or self.step in {1, last, *due}
+                    or not (self.step % s.save_every and self.step % s.log_every)
+                ):
+                    stopping |= self._catch_up()
                 validating = self.step in due and bool(self.unlogged)
                 if validating or stopping or (self.step % s.save_every == 0 and self.unlogged) or self.step == last:
                     self.save()
@@ -199,7 +239,8 @@ class Trainer(Stepping):
                 if self.step >= last:
                     return
                 stopping = self._take_step(loader, stop)
-                progress.update(self.step, self.unlogged[-1]["loss"])
+                loss = self.unlogged[-1]["loss"] if self.unlogged else loss
+                progress.update(self.step, loss)
 
     def _validate(self, validate: Validate, progress: Progress) -> dict[str, float]:
         share_buffers(self.model.eval())

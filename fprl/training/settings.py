@@ -45,6 +45,7 @@ class TrainSettings(Settings):
     )
     cache_gb: float = setting(2.0, "Keep the decoded frames in memory if they fit in this many gigabytes", ge=0)
     checkpoint_activations: bool = setting(False, "Recompute each block in the backward pass, to save memory")
+    compile: bool = setting(False, "Run the training step through torch.compile. It is meant for a GPU")
     max_skipped: int = setting(10, "How many videos may fail in mid-run before it stops", ge=0)
     tracker: Literal["tensorboard", "wandb"] | None = setting(None, "Also send the log to tensorboard or wandb")
     log_every: int = setting(10, "Steps between lines of log.jsonl", ge=1)
@@ -66,4 +67,5 @@ class TrainSettings(Settings):
 
 OPERATIONAL = frozenset(
     {"device", "workers", "cache_gb", "checkpoint_activations", "max_skipped", "tracker", "log_every", "save_every"}
+    | {"compile"}
 )

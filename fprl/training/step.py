@@ -6,7 +6,6 @@
 __all__ = ['recompute_activations', 'Stepper']
 
 # %% ../../nbs/6_training/65b_step.ipynb #bb651c55
-import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -40,6 +39,7 @@ class Stepper:
         if settings.checkpoint_activations:
             recompute_activations(model)
         self.wrapped, kind = accelerator.prepare_model(model), accelerator.device.type
+        self.forward = torch.compile(self.wrapped) if settings.compile else self.wrapped
         dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(settings.mixed_precision)
         self.autocast: Any = partial(torch.autocast, kind, dtype) if dtype else nullcontext
         self.scaler = torch.amp.GradScaler(kind, enabled=settings.mixed_precision == "fp16")
@@ -52,11 +52,13 @@ class Stepper:
             torch.manual_seed(seed)
             with self.accelerator.no_sync(self.wrapped) if i < len(batches) else nullcontext():  # ranks talk once
                 with self.autocast():
-                    terms = self.wrapped(send_to_device(batch, self.accelerator.device, non_blocking=True))
+                    terms = self.forward(send_to_device(batch, self.accelerator.device, non_blocking=True))
                 self.scaler.scale(terms["loss"] / len(batches)).backward()
             means = {name: means.get(name, 0) + x.detach().float() / len(batches) for name, x in terms.items()}
         self.scaler.unscale_(self.optimiser)
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_grad or math.inf)
+        norm = nn.utils.get_total_norm([p.grad for p in self.model.parameters() if p.grad is not None])
+        if self.settings.clip_grad:
+            nn.utils.clip_grads_with_norm_(self.model.parameters(), self.settings.clip_grad, norm)
         return means | {"grad_norm": norm.float()}
 
     @property

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 
 from ..core.errors import FprlError
@@ -24,56 +25,44 @@ from ..data.open_video import open_video
 from ..data.phantom import Phantom
 from ..data.sampling import sample_views
 from ..data.video_writer import write_video
-from ..encoders.teachers import Teacher
-from ..encoders.weights import build_encoder
-from ..methods.fprl import FPRL
 from ..ssm.backends import selective_scan
 from ..ssm.scan import scan_example, with_gradients
-from ..training.optimiser import make_optimiser
 from ..training.run import package_versions
 from .corpus_benchmarks import time_index, time_prepare
 from .long_benchmarks import time_features, time_long_run, time_vit
-from .presets import resolve
+from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
 from .timing import race
 
 _all_ = ["race"]
 
 # %% ../../nbs/8_workflows/87_benchmark.ipynb #e8bb4868
+def _mambapy(u: Any, delta: Any, A: Any, B: Any, C: Any, D: Any, z: Any, delta_bias: Any, delta_softplus: bool) -> Any:
+    from mambapy.mamba import MambaBlock
+
+    return MambaBlock.selective_scan(None, u, F.softplus(delta + delta_bias), A, B, C, D) * F.silu(z)
+
+
 def time_scan(quick: bool) -> dict[str, dict[str, float]]:
     "The kernel against the stepwise loop, at the size of one EndoMamba-S block on four 2-frame clips."
     shape = (2, 32, 64) if quick else (4, 392, 768)
     inputs: dict[str, Any] = scan_example(*shape)
-    results = {}
-    calls: dict[str, Any] = {
-        "forward": partial(selective_scan, **inputs),
-        "with backward": partial(with_gradients, selective_scan, inputs, inputs["z"]),
-    }
-    for name, call in calls.items():
-        rivals = {"stepwise loop": "reference", "Numba kernel": "numba"}
-        timed = {label: partial(call, delta_softplus=True, backend=backend) for label, backend in rivals.items()}
-        results[f"Scan {'×'.join(map(str, shape))}, {name}"] = race(timed, 2 if quick else 30)
+    kernel, results = partial(selective_scan, backend="numba"), {}
+    rivals: dict[str, Any] = {"stepwise loop": partial(selective_scan, backend="reference")}
+    rivals |= {"mambapy": _mambapy} if find_spec("mambapy") else {}
+    for rival, scan in rivals.items():
+        pair = {rival: scan, "Numba kernel": kernel}
+        forward = {name: partial(f, **inputs, delta_softplus=True) for name, f in pair.items()}
+        both = {name: partial(with_gradients, f, inputs, inputs["z"], delta_softplus=True) for name, f in pair.items()}
+        for work, timed in {"forward": forward, "with backward": both}.items():
+            rounds = 1 if quick else 7 if rival == "mambapy" else 30
+            results[f"Scan {'×'.join(map(str, shape))}, {work}, against {rival}"] = race(timed, rounds)
     return results
 
 
 def time_step(quick: bool) -> dict[str, dict[str, float]]:
     "A whole optimiser step on two samples of noise. The teacher has random weights, which cost the same."
-    preset, teacher = ("smoke", "videomamba-nano") if quick else ("paper", "videomamba-s")
-    views = torch.randint(256, (2, 3, 2, 3, *[resolve(preset, {}).image_size] * 2), dtype=torch.uint8)
-
-    def stepper(queries: str) -> Callable[[], None]:
-        settings = resolve(preset, {"queries": queries})
-        model = FPRL(settings, Teacher(build_encoder(teacher)))
-        optimiser = make_optimiser(model, settings)
-
-        def step() -> None:
-            optimiser.zero_grad()
-            model({"views": views})["loss"].backward()
-            optimiser.step()
-            model.after_step()
-
-        return step
-
-    rivals = {f"queries={queries}": stepper(queries) for queries in ("mask_token", "scatter")}
+    preset = "smoke" if quick else "paper"
+    rivals = {f"queries={queries}": fprl_step(preset, 2, queries=queries) for queries in ("mask_token", "scatter")}
     return {f"`{preset}` step, batch 2, random teacher": race(rivals, 1 if quick else 3)}
 
 
@@ -116,7 +105,11 @@ def report(results: Mapping[str, Mapping[str, float]]) -> str:
 
 BENCHMARKS = {
     "scan": time_scan,
+    "floor": time_floor,
     "step": time_step,
+    "growth": time_growth,
+    "stream": time_stream,
+    "start": time_start,
     "readers": time_readers,
     "vit": time_vit,
     "features": time_features,

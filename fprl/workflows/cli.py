@@ -138,6 +138,12 @@ def _benchmark(quick: bool, only: str | None) -> None:
 
     print(report(benchmark(quick, only)))
 
+
+def _gpu_check(quick: bool, only: str | None, device: str) -> None:
+    from fprl.workflows.gpu import gpu_check
+
+    gpu_check(only, quick, device)
+
 # %% ../../nbs/8_workflows/90_cli.ipynb #02404273
 _PRESETS = "laptop (default), paper, released, smoke, surgmae, or surgmae- and laptop, smoke, cataract or ucf101"
 _PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": _PRESETS}
@@ -152,7 +158,7 @@ def _parser() -> argparse.ArgumentParser:
     def command(action: Callable[..., None], summary: str, settings: str | None = None) -> argparse.ArgumentParser:
         epilog = settings and f"Add settings as name=value: {settings}"
         sub = commands.add_parser(
-            action.__name__[1:], help=summary, description=summary, epilog=epilog, allow_abbrev=False
+            action.__name__[1:].replace("_", "-"), help=summary, description=summary, epilog=epilog, allow_abbrev=False
         )
         sub.set_defaults(action=action, takes_settings=bool(settings))
         return sub
@@ -227,8 +233,17 @@ def _add_uses(command: Callable[..., argparse.ArgumentParser], videos: str, task
         "of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, surgmae, prepare, predict, embed, {tasks}"
     )
     sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
-    sub.add_argument("--only", metavar="NAMES", help="some of scan,step,readers,vit,features,memory,prepare,index")
+    sub.add_argument(
+        "--only",
+        metavar="NAMES",
+        help="some of scan,floor,step,growth,stream,start,readers,vit,features,memory,prepare,index",
+    )
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
+
+    sub = command(_gpu_check, "Check the kernels and training on this machine's GPU, and time them")
+    sub.add_argument("--only", metavar="NAMES", help="some of scans,model,runs,speed,tiles,compile")
+    sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
+    sub.add_argument("--device", choices=["gpu", "cpu"], default="gpu", help="cpu rehearses without a GPU")
 
 # %% ../../nbs/8_workflows/90_cli.ipynb #b932e961
 def main(argv: Sequence[str] | None = None) -> int:
