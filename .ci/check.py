@@ -16,6 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -121,6 +122,8 @@ def passes(name: str, check: Callable[[], None]) -> bool:
 def main(words: list[str]) -> int:
     # The slow notebooks have the high numbers, and go first. The ablation notebook runs cell.ipynb.
     notebooks = [path for path in reversed(NOTEBOOKS) if path.stem != "cell"]
+    lacking = [] if find_spec("triton") else [path for path in notebooks if "triton" in path.stem]  # it is Linux only
+    notebooks = [path for path in notebooks if path not in lacking]
     checks: dict[str, Callable[[], None]] = {
         "export": check_export,
         "ruff check": partial(run, "ruff", "check", ".", ".ci"),
@@ -139,12 +142,14 @@ def main(words: list[str]) -> int:
         os.environ |= {
             "OMP_NUM_THREADS": "1",
             "NUMBA_CACHE_DIR": str(Path(scratch) / "numba"),  # a cached kernel can outlive its source
+            "TRITON_CACHE_DIR": str(Path(scratch) / "triton"),
             "FPRL_SKIP_LOG": str(skip_log),
             "FPRL_SHARED": str((ROOT / os.environ.get("FPRL_SHARED", "../shared")).resolve()),
         }
         with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
             results = list(pool.map(passes, checks, checks.values()))
         skipped = skip_log.read_text(encoding="utf-8").splitlines()
+        skipped += [f"{path.name}: Triton is not installed" for path in lacking]
 
     for reason in skipped:
         print(f"skip {reason}")
