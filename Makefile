@@ -9,7 +9,7 @@ help:  ## List these targets
 
 setup: $(INSTALLED)  ## Install everything into .venv
 
-demo: $(INSTALLED)  ## Pretrain FPRL on synthetic video, into outputs/demo
+demo: $(INSTALLED)  ## Pretrain, fine-tune beside scratch and paint a video, all synthetic, into outputs/demo
 	$(BIN)/fprl demo --out outputs/demo
 
 test: $(INSTALLED)  ## Run every notebook, ruff, mypy, and the layer and export checks

@@ -24,11 +24,10 @@ BIN = Path(sys.executable).parent
 NOTEBOOKS = sorted(p for p in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in p.parts)
 # The papermill notebooks default to real runs; these parameters shrink them to seconds.
 SMALL = {
-    "pretrain": {"preset": "smoke", "steps": 4, "out": "run"},
     "finetune": {"preset": "smoke", "steps": 4, "out": "run"},
     "benchmark": {"quick": True},
-    "ablation": {"study": "frames", "preset": "smoke", "out": "study", "tasks": "classify"}
-    | {"steps": 2, "finetune_steps": 2},
+    "ablation": {"study": "does-it-help", "preset": "smoke", "out": "study", "tasks": "classify", "scoring": "probe"}
+    | {"arms": "fprl", "fractions": 1, "steps": 2},
 }
 # Importing these takes longer than most notebooks' tests. A server does it once, and each notebook is forked from it.
 PRELOADED = ["accelerate", "matplotlib.figure", "nbdev.test", "numba", "sklearn.metrics", "timm", "torchvision"]
@@ -120,8 +119,8 @@ def passes(name: str, check: Callable[[], None]) -> bool:
 
 
 def main(words: list[str]) -> int:
-    # The slow notebooks have the high numbers, and go first. The ablation notebook runs cell.ipynb.
-    notebooks = [path for path in reversed(NOTEBOOKS) if path.stem != "cell"]
+    # The slow notebooks have the high numbers, and go first. A study runs cell.ipynb, and the demo the other two.
+    notebooks = [path for path in reversed(NOTEBOOKS) if path.stem not in ("cell", "pretrain", "compare")]
     lacking = [] if find_spec("triton") else [path for path in notebooks if "triton" in path.stem]  # it is Linux only
     notebooks = [path for path in notebooks if path not in lacking]
     checks: dict[str, Callable[[], None]] = {

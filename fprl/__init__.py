@@ -23,6 +23,7 @@ _HOMES = {
     "predict": "workflows.predict",
     "prepare": "workflows.prepare",
     "pretrain": "workflows.pretrain",
+    "probe": "workflows.probe",
     "save_encoder": "encoders.weights",
     "selective_scan": "ssm.backends",
 }

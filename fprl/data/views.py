@@ -15,7 +15,7 @@ from torch import Tensor
 from .corpus import Corpus, hold_frames
 from .quality_sampling import draw_frames
 from .sampling import sample_views
-from .transforms import CROP_SCALES, multi_scale_crop
+from .transforms import CROP_SCALES, multi_scale_crop, random_turn
 
 # %% ../../nbs/2_data/27_views.ipynb #c530fbb6
 class CorpusSamples:
@@ -41,9 +41,10 @@ class ViewDataset(CorpusSamples):
         window: int = 50,
         cache_gb: float = 0,
         by_quality: bool = False,
+        turn: bool = False,
     ) -> None:
         super().__init__(corpus, size, cache_gb, by_quality)
-        self.frames, self.window = frames, window
+        self.frames, self.window, self.turn = frames, window, turn
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
         clip, seed = key
@@ -51,4 +52,5 @@ class ViewDataset(CorpusSamples):
         draw = partial(sample_views, frames=self.frames, window=self.window)
         video, indices = draw_frames(self.corpus, clip, rng, draw, self.by_quality)
         crops = multi_scale_crop(video.frames(indices.ravel(), self.short_side), self.size, rng)
+        crops = random_turn([crops], rng)[0] if self.turn else crops
         return {"views": crops.unflatten(0, indices.shape)}

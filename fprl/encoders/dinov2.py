@@ -20,7 +20,7 @@ from ..core.settings import setting
 from .contract import Architecture, Encoder, Grid
 from .embedding import PatchEmbedding, learned, patchify, resize_positions
 
-# %% ../../nbs/3_encoders/34_dinov2.ipynb #c66a4f0d
+# %% ../../nbs/3_encoders/34_dinov2.ipynb #15bc782f
 class DINOv2Architecture(Architecture):
     heads: int = setting(6, "Attention heads", ge=1)
     native_patch: int = setting(14, "Side of the patches that the weights were trained on", ge=1)
@@ -60,3 +60,13 @@ class DINOv2(Encoder):
         for block in self.blocks:
             x = block(x)
             yield x[:, 1:].reshape(tokens.shape)
+
+    def with_attention(self, clip: Tensor) -> tuple[Tensor, Tensor]:
+        "The tokens, and how much the last block's class token attends to each, (b, t, h, w): a mean over heads."
+        attention: Any = self.get_submodule(f"blocks.{self.depth - 1}.attn")
+        seen: list[Tensor] = []
+        with attention.qkv.register_forward_hook(lambda _, __, qkv: seen.append(qkv)):
+            tokens = self(clip)
+        q, k, _ = rearrange(seen[0], "b n (three h d) -> three b h n d", three=3, h=attention.num_heads)
+        weights = (q[:, :, :1] @ k.mT * attention.scale).float().softmax(-1)
+        return tokens, weights[:, :, 0, 1:].mean(1).view(tokens.shape[:-1])

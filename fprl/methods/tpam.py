@@ -81,8 +81,17 @@ class TPAM(nn.Module):
         self.uses_motion = masking == "motion"
         self.scorer = Scorer(width, patch, grid) if masking in ("tpam", "adaptive") else None
 
-    def forward(self, clip: Tensor, teacher_tokens: Tensor | None = None, motion: Tensor | None = None) -> Saliency:
-        "`clip` is normalised (b, t, 3, H, W). The prior needs `teacher_tokens` (b, t, h, w, d), or `motion` (b, t, n)."
+    def forward(
+        self,
+        clip: Tensor,
+        teacher_tokens: Tensor | None = None,
+        motion: Tensor | None = None,
+        scores: Tensor | None = None,
+    ) -> Saliency:
+        """`clip` is normalised (b, t, 3, H, W), and `motion` is (b, t, n).
+
+        The prior is the norm of `teacher_tokens` (b, t, h, w, d), unless the teacher's `scores` (b, t, n) are given.
+        """
         if self.uses_motion:
             assert motion is not None, "this masking strategy needs the motion scores"
             log_p, keep = log_shares(motion), visible_count(motion.shape[-1], self.ratio)
@@ -91,7 +100,7 @@ class TPAM(nn.Module):
         prior, logits = None, None if self.scorer is None else self.scorer(clip).float()
         if self.uses_prior:
             assert teacher_tokens is not None, "this masking strategy needs the teacher's tokens"
-            prior = teacher_prior(teacher_tokens)
+            prior = teacher_prior(teacher_tokens) if scores is None else standardise(scores)
 
         if prior is not None:
             scores = prior if logits is None else self.alpha * prior + (1 - self.alpha) * standardise(logits)

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['STUDY_FORMAT', 'run_cell', 'places', 'CellsFailed', 'describe', 'ablate']
 
-# %% ../../nbs/8_workflows/89e_ablate.ipynb #2e31cde1
+# %% ../../nbs/8_workflows/89e_ablate.ipynb #138e280e
 import os
 import time
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,23 @@ import torch
 
 from ..core.children import Child
 from ..core.errors import FprlError, counted, first_few
-from ..core.files import PathLike, check_format, read_json, write_json
+from ..core.files import PathLike, atomic, check_format, read_json, write_json
 from ..core.lock import locked
 from ..core.signals import Stopped, StopRequest
+from ..encoders.weights import find_weights, names_architecture
 from ..training.batches import usable_cores
 from ..training.processes import launched, pick_device
+from .arms import DOES_IT_HELP, arm_of, does_it_help
 from .cells import CELL_FILE, Cell, Plan, plan
 from .finetune import finetune
 from .presets import resolve
 from .pretrain import pretrain
+from .probe import probe
 from .report import as_markdown, collect, write_report
 from .shipped import find_study
+from .verdict import write_verdict
 
-# %% ../../nbs/8_workflows/89e_ablate.ipynb #32c88994
+# %% ../../nbs/8_workflows/89e_ablate.ipynb #5f35b6d1
 STUDY_FORMAT = 1
 
 
@@ -52,9 +57,10 @@ def _parameters(cell: Cell, preset: str) -> dict[str, Any]:
     todo = cell.unfinished
     jobs = {task: job._asdict() for task, job in cell.tunings.items() if job.out in todo}
     first = cell.pretraining._asdict() if cell.pretraining.out in todo else None
-    return {"preset": preset, "pretraining": first, "weights": cell.pretraining.out, "tunings": jobs}
+    weights = cell.weights or cell.pretraining.out
+    return {"preset": cell.preset or preset, "pretraining": first, "weights": weights, "tunings": jobs}
 
-# %% ../../nbs/8_workflows/89e_ablate.ipynb #cb0e3d05
+# %% ../../nbs/8_workflows/89e_ablate.ipynb #d86e0841
 def places(gpus: Sequence[str], processes: int, parallel: int | None, cores: int) -> list[dict[str, str]]:
     "One environment for each cell that may run at a time."
     if gpus and len(gpus) < processes:
@@ -67,7 +73,7 @@ def places(gpus: Sequence[str], processes: int, parallel: int | None, cores: int
 
 
 def _places_for(planned: Plan) -> list[dict[str, str]]:
-    runs = [resolve(planned.preset, cell.pretraining.settings) for cell in planned.cells]
+    runs = [resolve(cell.preset or planned.preset, cell.pretraining.settings) for cell in planned.cells]
     count = torch.cuda.device_count() if any(pick_device(s.device).type == "cuda" for s in runs) else 0
     gpus = (os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))).split(",")[:count]
     return places(gpus, max(s.processes or 1 for s in runs), planned.parallel, usable_cores())
@@ -121,7 +127,41 @@ def _run_cells(planned: Plan, stop: StopRequest) -> list[str]:
             child.wait()
     return failures
 
-# %% ../../nbs/8_workflows/89e_ablate.ipynb #c2a13b24
+# %% ../../nbs/8_workflows/89e_ablate.ipynb #cc295bf8
+def _run_probes(planned: Plan, stop: StopRequest) -> list[str]:
+    "Pretrain, and then probe whatever has finished. Returns a line for each failure."
+    failures = _run_cells(planned._replace(cells=[cell._replace(tunings={}) for cell in planned.cells]), stop)
+    for cell in planned.cells:
+        for task, job in cell.tunings.items():
+            if not stop.number and job.out in cell.unfinished and cell.pretraining.out not in cell.unfinished:
+                try:
+                    probe(task, job.data, cell.weights or cell.pretraining.out, job.out / "result.json", **job.settings)
+                    print(f"Probed   {_name(cell)}: {task}", flush=True)
+                except FprlError as error:
+                    failures.append(f"{_name(cell)}: {task}: {error}")
+    return failures
+
+# %% ../../nbs/8_workflows/89e_ablate.ipynb #ec49c238
+def _obtainable(planned: Plan) -> Plan:
+    @cache
+    def problem(source: str) -> str | None:
+        try:
+            return None if names_architecture(source) or find_weights(source) else source
+        except FprlError as error:
+            return " ".join(str(error).split())
+
+    lacking = {}
+    for cell in planned.cells:
+        s = resolve(cell.preset or planned.preset, cell.pretraining.settings)
+        needs = [cell.weights] if cell.weights else [s.init, s.teacher if s.needs_teacher else None]
+        if reasons := [reason for source in needs if source and cell.unfinished and (reason := problem(source))]:
+            lacking[arm_of(cell.row)] = f"Not run: {arm_of(cell.row)}. {reasons[0]}"
+    if not (rows := [row for row in planned.study.rows if arm_of(row) not in lacking]):
+        raise FprlError("\n".join(lacking.values()))
+    study = planned.study._replace(rows=rows, notes=[*planned.study.notes, *lacking.values()])
+    return planned._replace(study=study, cells=[cell for cell in planned.cells if arm_of(cell.row) not in lacking])
+
+# %% ../../nbs/8_workflows/89e_ablate.ipynb #5d1b8ce4
 class CellsFailed(FprlError):
     "Some cells of a study failed. The others have run, and the report is written."
 
@@ -164,18 +204,24 @@ def ablate(
 ) -> Path:
     "Run a study, by name or from a YAML file, on `data`. Returns its Markdown report. The same call resumes."
     out, found = Path(out).expanduser(), find_study(study)
+    if judged := str(study) == DOES_IT_HELP:
+        found, settings = does_it_help(preset, **settings)
     _check_folder(out, data)
     planned, report = plan(found, data, out, preset, **settings), out / f"{found.name}.md"
+    planned = _obtainable(planned) if judged and not dry_run else planned
     print(describe(planned), flush=True)
     if dry_run:
         return report
     with locked(out), StopRequest(deferred=True) as stop:
         write_json(out / "study.json", {"format": STUDY_FORMAT})
-        failures = _run_cells(planned, stop)
+        failures = (_run_probes if planned.scoring == "probe" else _run_cells)(planned, stop)
         write_report(table := collect(planned), out, found.name)
+        text = as_markdown(table) + (f"\n{write_verdict(planned, report)}" if judged else "")
+        with atomic(report) as partial:
+            partial.write_text(text, encoding="utf-8")
     if stop.number:
         raise Stopped("Stopped. Repeat the command to resume the study.", stop.number)
-    print(f"\n{as_markdown(table)}\nSaved    {report}, with .csv, .tex and .png beside it", flush=True)
+    print(f"\n{text}\nSaved    {report}, with .csv, .tex and .png beside it", flush=True)
     if failures:
         raise CellsFailed(f"{counted(len(failures), 'cell')} failed:\n  " + first_few(failures, 20, "\n  "))
     return report

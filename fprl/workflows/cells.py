@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CELL_FILE', 'Job', 'Cell', 'Plan', 'plan']
 
-# %% ../../nbs/8_workflows/89c_cells.ipynb #57c456ce
+# %% ../../nbs/8_workflows/89c_cells.ipynb #deeaf5bf
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,18 +19,21 @@ from ..data.corpus import find_videos, footage_digest
 from ..data.held_out import held_out_paths
 from ..data.labelled import Findings
 from ..data.read_labels import labelled_tasks
+from ..data.splits import SplitSettings
 from ..data.video_lists import listed_videos
 from ..encoders.weights import ENCODER_FILE, find_weights, fingerprint, names_architecture
 from ..tasks.model_file import TASKS
+from ..tasks.probe import PROBE_TASKS
 from ..training.settings import OPERATIONAL, TrainSettings
 from ..training.trackers import require_tracker
 from .check import understand
 from .presets import is_smoke, resolve
-from .routing import StudySettings, route, split_own, study_preset
+from .probe import ProbeSettings
+from .routing import FOR_ALL, StudySettings, route, row_preset, split_own, study_preset, without_foreign
 from .study import Row, Study
 from .task_presets import resolve_task
 
-# %% ../../nbs/8_workflows/89c_cells.ipynb #93242006
+# %% ../../nbs/8_workflows/89c_cells.ipynb #7beeabe8
 CELL_FILE = "cell.json"  # written once the pretraining has finished
 
 
@@ -47,6 +50,8 @@ class Cell(NamedTuple):
     seed: int
     pretraining: Job
     tunings: dict[str, Job]
+    weights: str | None = None  # what is scored, if nothing is pretrained
+    preset: str | None = None  # if it is not the study's
 
     @property
     def notebook(self) -> Path:
@@ -58,7 +63,7 @@ class Cell(NamedTuple):
     def unfinished(self) -> set[Path]:
         "The run folders that it has yet to complete."
         run = self.pretraining.out
-        pretrained = run.with_name(CELL_FILE).exists() and (run / ENCODER_FILE).exists()
+        pretrained = self.weights or (run.with_name(CELL_FILE).exists() and (run / ENCODER_FILE).exists())
         tunings = {job.out for job in self.tunings.values() if not (job.out / "result.json").exists()}
         return tunings | (set() if pretrained else {run})
 
@@ -68,8 +73,10 @@ class Plan(NamedTuple):
     preset: str
     cells: list[Cell]
     parallel: int | None = None
+    scoring: str = "finetune"
+    patients: Mapping[str, Mapping[str, str]] = {}  # by task: the patient of each video that has one
 
-# %% ../../nbs/8_workflows/89c_cells.ipynb #ecd80cdb
+# %% ../../nbs/8_workflows/89c_cells.ipynb #d027c4a7
 def _videos_digest(data: Path) -> str:
     return fingerprint({name: footage_digest(path) for name, path in find_videos(data).items()})
 
@@ -92,6 +99,7 @@ class _Namer:
 
     def __init__(self) -> None:
         self.videos, self.file, self.labels = cache(_videos_digest), cache(_file_digest), cache(self._labels)
+        self.patients: dict[str, dict[str, str]] = {}
         self.held = cache(lambda data: sorted(map(footage_digest, held_out_paths(data))))
 
     def pretraining(self, data: Path, s: Any) -> str:
@@ -103,10 +111,16 @@ class _Namer:
         labels = self.labels(task, data, s.model_copy(update={"seed": 0}))  # the same for every seed
         return f"{task}-{fingerprint({'labels': labels} | _decisive(s))[:8]}"
 
+    def probing(self, task: str, data: Path, s: ProbeSettings) -> str:
+        as_tuning = resolve_task(task, "laptop", s.model_dump(include=set(SplitSettings.model_fields)))
+        values = s.model_dump(exclude={"device"}, exclude_defaults=True)
+        return f"{task}-probe-{fingerprint({'labels': self.labels(task, data, as_tuning)} | values)[:8]}"
+
     def _labels(self, task: str, data: Path, s: Any) -> tuple[str, ...]:
         labelled, _, splits = understand(task, data, s, findings := Findings())
         findings.require_none(f"{data} for {task}")
         assert labelled and splits
+        self.patients[task] = {item.name: f"patient {item.patient}" for item in labelled.items if item.patient}
         return self.videos(data), labelled.fingerprint(), fingerprint(splits.names)
 
 # %% ../../nbs/8_workflows/89c_cells.ipynb #800b2162
@@ -127,36 +141,76 @@ def _check_ahead(s: Any, data: Path) -> None:
         if (path.is_absolute() or len(path.parts) == 1 and path.suffix) and not path.expanduser().exists():
             warn(f"There are no weights at {path}, so the cells that need them will fail.")
 
-# %% ../../nbs/8_workflows/89c_cells.ipynb #bb7c6d54
+# %% ../../nbs/8_workflows/89c_cells.ipynb #8b23472b
+def _probe_settings(task: str, tuning: Mapping[str, Any], size: int, seed: int) -> dict[str, Any]:
+    if task not in PROBE_TASKS:
+        raise FprlError(f"There is no probe for {task}. Leave it out of tasks, or use scoring=finetune.")
+    if idle := tuning.keys() - ProbeSettings.model_fields.keys() - FOR_ALL:
+        raise FprlError(f"Fine-tuning's setting {min(idle)} does nothing under scoring=probe. Leave it out.")
+    return {"image_size": size, "seed": seed} | {
+        name: x for name, x in tuning.items() if name in ProbeSettings.model_fields
+    }
+
+
+class _Planner(NamedTuple):
+    "What all the cells of a study have in common."
+
+    data: Path
+    folder: Path
+    preset: str
+    layers: list[dict[str, Any]]
+    sources: dict[str, Path]  # each task's data
+    probing: bool
+    namer: _Namer
+
+    def cell(self, row: Row, seed: int) -> Cell:
+        own = dict(row.settings)
+        weights, preset = own.pop("weights", None), row_preset(self.preset, own.pop("method", None))
+        layers = [without_foreign(layer, self.preset, preset) for layer in self.layers]
+        changes, tunings = route([*layers, own], preset, self.sources)
+        s = resolve(preset, changes := changes | {"seed": seed})
+        weights = weights and {"scratch": s.encoder, "teacher": s.teacher}.get(weights, str(weights))
+        name = (
+            fingerprint({"weights": self.namer.file(weights)})[:12] if weights else self.namer.pretraining(self.data, s)
+        )
+        jobs = {}
+        for task, source in self.sources.items():
+            if self.probing:
+                values = _probe_settings(
+                    task, tunings[task], s.image_size, seed if names_architecture(weights or "") else 0
+                )
+                leaf = self.namer.probing(task, source, ProbeSettings.parse(values))
+            else:
+                values = tunings[task] | {"seed": seed}
+                leaf = self.namer.tuning(task, source, resolve_task(task, preset, values))
+            jobs[task] = Job(source, self.folder / name / leaf, values)
+        return Cell(row, seed, Job(self.data, self.folder / name / "pretrain", changes), jobs, weights, preset)
+
+# %% ../../nbs/8_workflows/89c_cells.ipynb #e5112f8f
 def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **settings: Any) -> Plan:
     "The cells of a study, seed by seed. Nothing is written."
     preset, data, folder = study_preset(study, preset), Path(data).expanduser(), Path(out).expanduser() / "cells"
     own, elsewhere, common = _layers(study, settings)
-    labelled = labelled_tasks(data) if data.is_dir() else {}
+    probing = own.scoring == "probe"
+    labelled = [
+        x for x in (labelled_tasks(data) if data.is_dir() else {}) if not probing or x not in ("detect", "activities")
+    ]
     tasks = [task for task in TASKS if task in labelled or task in elsewhere] if own.tasks is None else own.tasks
     if idle := [task for task in elsewhere if task not in tasks]:
         raise FprlError(f"Setting {idle[0]}_data is given, but {idle[0]} is not among the tasks. Add it to them.")
     route(common, preset, TASKS if not data.exists() else tasks)
-    namer, cells = _Namer(), list[Cell]()
+    sources = {task: Path(elsewhere.get(task, data)).expanduser() for task in tasks}
+    planner, cells = _Planner(data, folder, preset, common, sources, probing, _Namer()), list[Cell]()
     for seed in own.seeds or range(1 if is_smoke(preset) else 3):
         for row in study.rows:
             try:
-                changes, tunings = route([*common, row.settings], preset, tasks)
-                s = resolve(preset, changes := changes | {"seed": seed})
-                resolved = {task: resolve_task(task, preset, tunings[task] | {"seed": seed}) for task in tasks}
+                cells.append(cell := planner.cell(row, seed))
             except FprlError as error:
                 raise FprlError(f"In the row '{row.label}': {error}") from None
-            home, jobs = folder / namer.pretraining(data, s), {}
-            if len(cells) < len(study.rows):
-                _check_ahead(s, data)
-            for task in tasks:
-                source = Path(elsewhere.get(task, data)).expanduser()
-                jobs[task] = Job(
-                    source, home / namer.tuning(task, source, resolved[task]), tunings[task] | {"seed": seed}
-                )
-            cells.append(Cell(row, seed, Job(data, home / "pretrain", changes), jobs))
+            if len(cells) <= len(study.rows) and not cell.weights:
+                _check_ahead(resolve(cell.preset or preset, cell.pretraining.settings), data)
     if not tasks and own.tasks is None:
         warn(f"{data} has no labels, so the study only pretrains. To score it, add for example segment_data=PATH.")
     if len(study.rows) > 1 and len({cell.notebook for cell in cells[: len(study.rows)]}) == 1:
         raise FprlError(f"With these settings and tasks, all rows of {study.name} are the same experiment.")
-    return Plan(study, preset, cells, own.parallel)
+    return Plan(study, preset, cells, own.parallel, own.scoring, planner.namer.patients)

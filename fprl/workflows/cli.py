@@ -51,8 +51,9 @@ def parse_settings(words: Sequence[str], taken: Collection[str] = ()) -> dict[st
 def _demo(out: str, **settings: str) -> None:
     from fprl.workflows.notebooks import demo
 
-    print("Pretraining FPRL on synthetic video. This takes a few minutes.", flush=True)
-    print(f"Done. Open {demo(out, **settings)} to see the run; `make lab` starts JupyterLab.")
+    print("Pretraining FPRL on synthetic video, then fine-tuning it beside a model from scratch.", flush=True)
+    notebooks = sorted(demo(out, **settings).parent.glob("*.ipynb"), reverse=True)
+    print(f"Done. The figures are in {' and '.join(map(str, notebooks))}. Open them with `jupyter lab`.")
 
 
 def _phantom(out: str, **settings: str) -> None:
@@ -93,6 +94,13 @@ def _finetune(task: str, data: str, out: str, weights: str | None, preset: str, 
     finetune(task, data, out, weights, preset, **settings)
 
 
+def _probe(task: str, data: str, weights: str, out: str | None, **settings: str) -> None:
+    from fprl.workflows.probe import probe
+    from fprl.workflows.results import format_result
+
+    print(format_result(probe(task, data, weights, out, **settings)))
+
+
 def _ablate(study: str, data: str, out: str, preset: str, dry_run: bool, **settings: str) -> None:
     from fprl.workflows.ablate import ablate
 
@@ -123,9 +131,15 @@ def _settings(of: str) -> None:
     from fprl.workflows.predict import PredictSettings
     from fprl.workflows.preparing import PrepareSettings
     from fprl.workflows.presets import PRESETS, SURGMAE_PRESETS, resolve, settings_table
+    from fprl.workflows.probe import ProbeSettings
     from fprl.workflows.task_presets import listed_presets
 
-    if kind := {"prepare": PrepareSettings, "predict": PredictSettings, "embed": EmbedSettings}.get(of):
+    if kind := {
+        "prepare": PrepareSettings,
+        "predict": PredictSettings,
+        "embed": EmbedSettings,
+        "probe": ProbeSettings,
+    }.get(of):
         print(settings_table({"default": kind()}))
     elif of in ("pretrain", "surgmae"):
         print(settings_table({name: resolve(name, {}) for name in (PRESETS if of == "pretrain" else SURGMAE_PRESETS)}))
@@ -163,7 +177,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(action=action, takes_settings=bool(settings))
         return sub
 
-    sub = command(_demo, "Pretrain on synthetic video, and keep the executed notebook", "those of `fprl pretrain`.")
+    sub = command(_demo, "Pretrain and fine-tune on synthetic video, beside scratch", "those of `fprl pretrain`.")
     sub.add_argument("--out", default="outputs/demo", metavar="DIR", help="default: %(default)s")
 
     sub = command(
@@ -223,6 +237,14 @@ def _add_uses(command: Callable[..., argparse.ArgumentParser], videos: str, task
     sub.add_argument("source", metavar="SOURCE", help=videos)
     sub.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
 
+    sub = command(
+        _probe, "Score frozen weights with a linear probe, in seconds", "image_size=224. See `fprl settings probe`."
+    )
+    sub.add_argument("task", metavar="TASK", help="classify, segment, phases or activities")
+    sub.add_argument("data", metavar="DATA", help="a labelled folder, or a benchmark as published")
+    sub.add_argument("--weights", required=True, metavar="W", help="a run, a file, a hub name or an architecture")
+    sub.add_argument("--out", metavar="FILE", help="also write the result to this .json file")
+
     sub = command(_embed, "Write an encoder's features with their times", "sample_fps=1. See `fprl settings embed`.")
     sub.add_argument("weights", metavar="WEIGHTS", help="a run folder, a weights file or a hub name")
     sub.add_argument("source", metavar="SOURCE", help=videos)
@@ -230,7 +252,11 @@ def _add_uses(command: Callable[..., argparse.ArgumentParser], videos: str, task
 
     sub = command(_settings, "List the settings, with their values in each preset")
     sub.add_argument(
-        "of", nargs="?", default="pretrain", metavar="OF", help=f"pretrain, surgmae, prepare, predict, embed, {tasks}"
+        "of",
+        nargs="?",
+        default="pretrain",
+        metavar="OF",
+        help=f"pretrain, surgmae, prepare, predict, embed, probe, {tasks}",
     )
     sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
     sub.add_argument(

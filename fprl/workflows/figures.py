@@ -30,6 +30,12 @@ _TITLES = {
     "pf": "pf: past ↔ future",
     "cl": "cl: contrastive",
     "distill": "distill: visible → teacher",
+    "dense": "dense: context → teacher",
+    "spread": "spread: 0 is collapse",
+    "rank": "effective rank",
+    "on_border": "visible on the border (·· chance)",
+    "on_lesion": "visible on the lesion (·· chance)",
+    "probe": "frozen probe, on validation",
     "sampling": "sampling: TPAM's scorer",
     "grad_norm": "gradient norm",
     "lr": "learning rate",
@@ -42,6 +48,7 @@ _TITLES = {
 def plot_curves(log: Sequence[Mapping[str, float]]) -> Plot:
     "One panel for each quantity in a run's log."
     names = [name for name in dict.fromkeys(key for entry in log for key in entry) if name not in ("step", "epoch")]
+    names = [name for name in names if not name.endswith("_chance")]  # those share a panel
     columns = min(4, len(names))
     rows = -(-len(names) // columns)
     figure = Plot(2.6 * columns, 1.8 * rows + 0.2)
@@ -49,6 +56,10 @@ def plot_curves(log: Sequence[Mapping[str, float]]) -> Plot:
         axes = figure.add_subplot(rows, columns, i + 1)
         points = np.array([(entry["step"], entry[name]) for entry in log if name in entry])
         axes.plot(*points.T, marker="." if len(points) < 15 else None, linewidth=1.2)
+        if name.startswith("on_"):
+            axes.axhline(
+                next(entry[f"{name[3:]}_chance"] for entry in log if name in entry), color="grey", linestyle=":"
+            )
         axes.set_title(_TITLES.get(name, name), fontsize=9)
         axes.tick_params(labelsize=8)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

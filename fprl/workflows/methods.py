@@ -56,7 +56,7 @@ class Method(NamedTuple):
 
 
 def _views(corpus: Corpus, s: Any) -> ViewDataset:
-    return ViewDataset(corpus, s.image_size, s.view_frames, s.window, s.cache_gb, s.quality_sampling)
+    return ViewDataset(corpus, s.image_size, s.view_frames, s.window, s.cache_gb, s.quality_sampling, s.turn_views)
 
 
 def _clips(corpus: Corpus, s: Any) -> ClipDataset:

@@ -21,19 +21,35 @@ from ..data.sampling import VIEWS
 from ..data.video_lists import listed_videos
 from ..encoders.teachers import load_teacher
 from ..encoders.weights import ENCODER_FILE, fingerprint, load_encoder, names_architecture, with_drop_path
+from ..methods.teacher_cache import TaughtViews
 from ..training.batches import Samples, batch_keys, load_batches
 from ..training.launch import joined, launch, should_launch
-from ..training.loop import Trainer
+from ..training.loop import Trainer, Validate
 from ..training.run import Run
 from ..training.settings import OPERATIONAL
 from .figures import plot_curves
 from .methods import METHODS, Method
+from .monitors import Monitor
 from .presets import is_smoke, resolve
 
 # %% ../../nbs/8_workflows/82_pretrain.ipynb #b2defb98
+def _fixed_samples(dataset: Samples, count: int) -> torch.Tensor:
+    "The pixels of some samples, the same in every run."
+    (batch,) = load_batches(dataset, [batch_keys(len(dataset), count, seed=0, step=1)])
+    return next(iter(batch.values()))
+
+
+def _monitor(model: Any, dataset: Samples, s: Any, accelerator: Accelerator) -> Validate | None:
+    if not s.monitors or not accelerator.is_main_process:
+        return (lambda _: {}) if s.monitors else None
+    pixels = _fixed_samples(dataset, min(2 * s.batch_size, 16) + 4)
+    return Monitor(model, s, pixels[:, 1] if s.method == "fprl" else pixels)
+
+
 def _draw_figures(run: Run, method: Method, model: torch.nn.Module, dataset: Samples) -> None:
-    (batch,) = load_batches(dataset, [batch_keys(len(dataset), method.examples, seed=0, step=1)])
-    figures = method.plot(model.eval(), *batch.values()) | ({"curves": plot_curves(run.log)} if run.log else {})
+    figures = method.plot(model.eval(), _fixed_samples(dataset, method.examples)) | (
+        {"curves": plot_curves(run.log)} if run.log else {}
+    )
     for name, figure in figures.items():
         figure.save(run.figures / f"{name}.png")
 
@@ -73,10 +89,17 @@ def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerat
     say(f"Data     {corpus}", flush=True)
     if len(corpus) < s.batch_size and getattr(s, "cl_weight", 0):
         warn(f"Batches of {s.batch_size} from {len(corpus)} clips repeat clips, which weakens the contrastive loss.")
-    dataset = method.samples(corpus, s)
+    if getattr(s, "teacher_cache", 0) and s.needs_teacher:
+        dataset: Any = TaughtViews(corpus, s, model.teacher, s.quality_sampling)
+        s = s.model_copy(update={"workers": 0})  # the teacher and its cache are in this process
+        if dataset.windows:
+            say(f"Frames   {s.teacher_cache:,} of {dataset.total:,}, spread over all. teacher_cache=0 uses every one")
+    else:
+        dataset = method.samples(corpus, s)
     if dataset.cached and s.workers is None and accelerator.device.type == "cpu":
         s = s.model_copy(update={"workers": 0})  # nothing is left for a worker to do
     trainer = Trainer(model, dataset, s, run)
+    monitor = _monitor(model, dataset, s, accelerator)
 
     random_teacher = s.needs_teacher and names_architecture(s.teacher)
     say(f"Student  {s.init or s.encoder}, {sum(p.numel() for p in model.encoder.parameters()):,} parameters")
@@ -91,7 +114,7 @@ def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerat
         )
         run.begin(method=s.method, preset=preset, settings=s.model_dump(), **about)
 
-    trainer.fit()
+    trainer.fit(validate=monitor, validations=s.monitors)
     if accelerator.is_main_process:
         _draw_figures(run, method, model, dataset)
     if trainer.skips.videos:

@@ -19,10 +19,11 @@ from ..core.files import atomic, read_json
 from ..core.plotting import Plot
 from ..data.tables import table_writer
 from ..tasks.model_file import TASKS
+from ..tasks.probe import probe_metric
 from .cells import Cell, Plan
 from .task_presets import resolve_task
 
-# %% ../../nbs/8_workflows/89d_report.ipynb #33c8246d
+# %% ../../nbs/8_workflows/89d_report.ipynb #e423d173
 _PUBLISHED = {"classify": "f1", "segment": "dice", "detect": "presence_f1", "activities": "map"}
 
 
@@ -62,11 +63,12 @@ def _entry(cells: Sequence[Cell], task: str, score: str) -> Entry:
     paper = cells[0].row.paper.get(task) if _PUBLISHED.get(task) == score else None
     return Entry(values, max(trivial, default=None), paper and (paper[0] / 100, paper[1] and paper[1] / 100))
 
-
+# %% ../../nbs/8_workflows/89d_report.ipynb #68698401
 def _notes(plan: Plan, seeds: int) -> list[str]:
     first = plan.cells[0]
     spread = "the mean ± the sample deviation of" if seeds > 1 else "with no deviation, from"
     notes = [f"Test scores in per cent: {spread} {counted(seeds, 'seed')}, under the preset {plan.preset}."]
+    notes += ["They are a frozen linear probe's, which is far weaker than fine-tuning."] * (plan.scoring == "probe")
     if not first.tunings:
         notes = [
             f"No task was run, so there are no scores. The encoders are in cells/, under the preset {plan.preset}."
@@ -81,7 +83,7 @@ def _notes(plan: Plan, seeds: int) -> list[str]:
     for cell in plan.cells[: len(plan.study.rows)]:
         if (same := labels.setdefault(cell.notebook, cell.row.label)) != cell.row.label:
             notes.append(f"The rows '{same}' and '{cell.row.label}' are the same experiment.")
-    return notes + list(plan.study.notes)
+    return notes + [note for note in plan.study.notes if plan.scoring != "probe" or "paper's figures" not in note]
 
 
 def collect(plan: Plan) -> Table:
@@ -89,7 +91,14 @@ def collect(plan: Plan) -> Table:
     rows, first = len(plan.study.rows), plan.cells[0]
     by_row, columns = [plan.cells[i::rows] for i in range(rows)], {}
     for task, job in first.tunings.items():
-        headline = getattr(resolve_task(task, plan.preset, job.settings), "headline", TASKS[task].headline)
+        if plan.scoring == "probe":  # which no paper's figure stands beside
+            columns[task, probe_metric(task)] = [
+                _entry(cells, task, probe_metric(task))._replace(paper=None) for cells in by_row
+            ]
+            continue
+        headline = getattr(
+            resolve_task(task, first.preset or plan.preset, job.settings), "headline", TASKS[task].headline
+        )
         for score in dict.fromkeys([headline, _PUBLISHED[task] if task in first.row.paper else headline]):
             columns[task, score] = [_entry(cells, task, score) for cells in by_row]
     labels, seeds = [row.label for row in plan.study.rows], len(by_row[0])
