@@ -27,7 +27,7 @@ def largest_error(ours: Mapping[str, Tensor], exact: Mapping[str, Tensor], toler
     errors = {}
     for name, truth in exact.items():
         truth, value = truth.detach().cpu().double(), ours[name].detach().cpu().double()
-        errors[name] = float((value - truth).abs().max() / truth.abs().max().clamp(min=1e-30))
+        errors[name] = float((value - truth).abs().max() / (float(truth.abs().max()) or 1))  # absolute, if all is zero
         if not errors[name] <= tolerance:  # NaN fails too
             raise FprlError(f"{name} differs from the reference by {errors[name]:.1e}, {case}.")
     return max(errors.values())

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['can_fuse', 'fused_block']
 
-# %% ../../nbs/1_ssm/13b_fused.ipynb #9e8d52d1
+# %% ../../nbs/1_ssm/13b_fused.ipynb #18d88991
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch import Tensor, nn
 
+from ..core.errors import FprlError
 from . import scan_cpu
 from .backends import choose_backend
 from .block_kernels import conv_silu, conv_silu_backward, rms_norm, rms_norm_backward
@@ -64,7 +64,7 @@ def _paths(weights: Sequence[Tensor]) -> list[_Path]:
     size = len(_Path._fields)
     return [_Path(*weights[start : start + size]) for start in range(0, len(weights), size)]
 
-# %% ../../nbs/1_ssm/13b_fused.ipynb #a3d4ec1b
+# %% ../../nbs/1_ssm/13b_fused.ipynb #d805124e
 class _Block(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, eps: float, save: bool, keep: Tensor | None, tokens: Tensor, *weights: Tensor) -> Tensor:
@@ -86,8 +86,10 @@ class _Block(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise FprlError("The fast kernels have no second derivative. Set the environment variable FPRL_SCAN=torch.")
         keep, tokens, x, z, mixed, *rest = ctx.saved_tensors
         (norm, widen, narrow, *weights), kept, d_out = rest[: ctx.count], rest[ctx.count :], d_out.contiguous()
         d_mixed, d_narrow = d_out @ narrow, _rows(d_out).T @ _rows(mixed)
@@ -105,10 +107,18 @@ class _Block(torch.autograd.Function):
         d_tokens, d_norm = rms_norm_backward(_rows(tokens), norm, ctx.eps, d_normed, _rows(d_out))
         return None, None, None, d_tokens.view_as(tokens), d_norm, d_widen, d_narrow, *d_paths
 
-# %% ../../nbs/1_ssm/13b_fused.ipynb #7579921c
+# %% ../../nbs/1_ssm/13b_fused.ipynb #0e89886c
+def _is_stock(block: Any) -> bool:
+    layers = [(block.norm, nn.RMSNorm), (block.out_proj, nn.Linear), *((p.x_proj, nn.Linear) for p in block.paths)]
+    hooked = any(m._forward_hooks or m._forward_pre_hooks for m in (*block.paths, *(layer for layer, _ in layers)))
+    return not hooked and all(type(layer) is kind for layer, kind in layers)
+
+
 def can_fuse(block: Any, tokens: Tensor) -> bool:
     "Whether `fused_block` can run this `MambaBlock` on these tokens."
     if torch.compiler.is_compiling() or tokens.device.type != "cpu" or torch.is_autocast_enabled("cpu"):
+        return False
+    if not _is_stock(block):
         return False
     weight = block.norm.weight
     fits = tokens.ndim == 3 and tokens.numel() > 0 and tokens.shape[2] == len(weight) and len(weight) % LANES == 0

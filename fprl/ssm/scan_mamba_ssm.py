@@ -16,7 +16,9 @@ from ..core.errors import FprlError
 
 # %% ../../nbs/1_ssm/12b_scan_mamba_ssm.ipynb #8646b25e
 def _library_scan() -> Callable[..., Tensor]:
-    build = "MAMBA_KEEP_CUDA_BUILD=TRUE pip install --no-build-isolation --no-cache-dir mamba-ssm"
+    build = (
+        "MAMBA_FORCE_BUILD=TRUE MAMBA_KEEP_CUDA_BUILD=TRUE pip install --no-build-isolation --no-cache-dir mamba-ssm"
+    )
     no_kernel = f"mamba-ssm was built without its scan kernel. Uninstall it, and run `{build}`."
     try:
         interface = import_module("mamba_ssm.ops.selective_scan_interface")

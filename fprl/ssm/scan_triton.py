@@ -17,13 +17,13 @@ from torch import Tensor
 
 from .scan_op import Kernels, register, run_kernels
 
-# %% ../../nbs/1_ssm/12a_scan_triton.ipynb #ccd4bce0
+# %% ../../nbs/1_ssm/12a_scan_triton.ipynb #60f6398e
 class Tile(NamedTuple):
     "How the work is cut up. `fprl gpu-check` times the alternatives."
 
     channels: int = 32
     warps: int = 1
-    segment: int = 8
+    segment: int = 4  # with 8, the backward kernel runs out of registers
 
 
 TILE = Tile()

@@ -13,7 +13,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -130,6 +130,7 @@ class Stepping(TrainingState):
     "Can take the next step."
 
     _unread: _Report | None = None
+    _loss: float | None = None  # the last that was read
 
     def _slots(self) -> range:
         "The numbers of this rank's batches within a step."
@@ -177,6 +178,7 @@ class Stepping(TrainingState):
             return False
         values, stopping, failing = report.read(overflowed)
         self.unlogged.append(values)
+        self._loss = values["loss"]
         if failing:
             with self._saving_if_the_data_fails(on_all_ranks=True):
                 self.skips.add(from_all(report.failures), report.step)
@@ -214,7 +216,7 @@ class Trainer(Stepping):
             tracking(self.accelerator, s, self.run, self.step + (not self.unlogged)) as send,
             Progress(self.step, self.total, show=self.rank == 0 and self.step < last) as progress,
         ):
-            stopping, loss = False, math.nan
+            stopping = False
             while True:
                 if (
                     stopping
@@ -239,8 +241,9 @@ class Trainer(Stepping):
                 if self.step >= last:
                     return
                 stopping = self._take_step(loader, stop)
-                loss = self.unlogged[-1]["loss"] if self.unlogged else loss
-                progress.update(self.step, loss)
+                if self._loss is None or self.step == last:
+                    stopping |= self._catch_up()
+                progress.update(self.step, cast(float, self._loss))
 
     def _validate(self, validate: Validate, progress: Progress) -> dict[str, float]:
         share_buffers(self.model.eval())

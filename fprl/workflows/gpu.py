@@ -9,6 +9,7 @@ __all__ = ['PARTS', 'time_scans', 'time_tiles', 'time_training', 'time_live', 'C
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ import torch
 from ..core.errors import FprlError, counted
 from ..encoders.stream import Stream
 from ..encoders.weights import build_encoder
-from ..ssm.backends import failure, selective_scan
+from ..ssm.backends import choose_backend, selective_scan
 from ..ssm.scan import scan_example, with_gradients
 from ..training.processes import pick_device
 from .benchmark import hardware
@@ -42,6 +43,8 @@ def time_scans(device: torch.device, backends: list[str], quick: bool) -> Iterat
     "The shapes of a `paper` step at batch 64: visible patches and whole frames, in spatial and temporal blocks."
     for shape in [(2, 19, 32)] if quick else [(128, 19, 768), (64, 38, 768), (256, 196, 768), (64, 393, 768)]:
         inputs = _block_inputs(device, shape)
+        if fell_back := [name for name in backends if choose_backend(device, torch.bfloat16, name) != name]:
+            raise FprlError(f"The {fell_back[0]} scan does not work, so it cannot be timed.")
         ways: dict[str, Any] = {name: (partial(selective_scan, backend=name), inputs) for name in backends}
         if "mamba_ssm" in backends:
             theirs = {name: x.mT.contiguous() if x.ndim == 3 else x for name, x in inputs.items()}
@@ -59,7 +62,7 @@ def time_tiles(device: torch.device) -> Iterator[str]:
     inputs, usual = _block_inputs(device, (64, 393, 768)), kernels.TILE
     scan = partial(with_gradients, kernels.scan_triton, inputs, inputs["z"], delta_softplus=True)
     try:
-        for tile in dict.fromkeys([usual, *map(kernels.Tile._make, [(32, 1, 4), (16, 1, 8), (128, 4, 4)])]):
+        for tile in dict.fromkeys([usual, *map(kernels.Tile._make, [(32, 1, 8), (16, 1, 4), (128, 4, 4)])]):
             kernels.TILE = tile
             yield f"{kernels.TILE}, with backward: {1000 * _timed(device, {'': scan})['']:.3f} ms"
     finally:
@@ -70,6 +73,8 @@ def time_training(device: torch.device, quick: bool, compiled: bool = False) -> 
     "Samples a second for `paper` in bfloat16. A batch that does not fit is halved."
     preset, size = ("smoke", 2) if quick else ("paper", 64)
     while True:
+        if device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
         stepper, batch = training_step(device, preset, batch_size=size, mixed_precision="bf16", compile=compiled)
         try:
             step = partial(lambda s, b: (s.gradients([b], [0]), s.apply(1e-5)), stepper, batch)
@@ -78,7 +83,9 @@ def time_training(device: torch.device, quick: bool, compiled: bool = False) -> 
         except torch.OutOfMemoryError:
             if (size := size // 2) < 2:
                 raise
-    memory = f", peak {torch.cuda.max_memory_allocated() / 1e9:.1f} GB" if device.type == "cuda" else ""
+    memory = (
+        f", peak {torch.cuda.max_memory_allocated() / 1e9:.1f} GB (H100 target: 400)" if device.type == "cuda" else ""
+    )
     yield f"`{preset}` step, batch {size}{', compiled' * compiled}: {size / took:,.0f} samples a second{memory}"
 
 
@@ -102,9 +109,10 @@ class ChecksFailed(FprlError):
 def _backends(device: torch.device) -> list[str]:
     if device.type != "cuda":
         return ["numba" if device.type == "cpu" else "torch"]
-    if reason := failure("mamba_ssm", device, torch.float32):
-        print(f"skip mamba_ssm: {reason}", flush=True)
-    return ["triton"] if reason else ["triton", "mamba_ssm"]
+    if find_spec("mamba_ssm"):
+        return ["triton", "mamba_ssm"]
+    print("skip mamba_ssm: it is not installed", flush=True)
+    return ["triton"]
 
 
 def _passes(name: str, work: Callable[[], Any]) -> bool:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['PRESETS', 'SURGMAE_PRESETS', 'CorpusSettings', 'StartSettings', 'MonitorSettings', 'PretrainSettings',
-           'SurgMAEPretrainSettings', 'apply_preset', 'is_smoke', 'resolve', 'settings_table']
+           'SurgMAEPretrainSettings', 'apply_preset', 'is_smoke', 'as_begun', 'resolve', 'settings_table']
 
 # %% ../../nbs/8_workflows/80_presets.ipynb #7ffbde74
 from collections.abc import Mapping
@@ -63,6 +63,13 @@ class SurgMAEPretrainSettings(MonitorSettings, CorpusSettings, TrainSettings, St
 _SMALL: dict[str, Any] = {"lr_batch": None, "cvmfc_heads": 4, "drop_path": 0.0}
 _SMALL |= {"distill_weight": 1.0, "cl_weight": 0.025, "pf_weight": 1.25}
 
+_FIRST_LAPTOP = _SMALL | {"encoder": "endomamba-mini", "teacher": "facebook/dinov2-small", "image_size": 128}
+_FIRST_LAPTOP |= {"queries": "scatter", "decoder_depth": 2, "head_width": 512}
+_FIRST_LAPTOP |= {"steps": 1000, "batch_size": 8, "lr": 1e-3, "save_every": 100}
+_TUNED: dict[str, Any] = {"dense_weight": 8.0, "context_grad": True, "prior": "attention", "prior_weight": 0.9}
+_TUNED |= {"teacher_cache": 1500, "teacher_size": 256, "turn_views": True, "view_frames": 1, "decoder_depth": 1}
+_TUNED |= {"steps": 1600, "lr": 3e-3, "beta2": 0.95}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "released": {
@@ -74,9 +81,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "cl_weight": 0.025,  # 0.05 times the mean of the two directions
         "distill_weight": 1.0,
     },
-    "laptop": _SMALL
-    | {"encoder": "endomamba-mini", "teacher": "facebook/dinov2-small", "image_size": 128, "queries": "scatter"}
-    | {"decoder_depth": 2, "head_width": 512, "steps": 1000, "batch_size": 8, "lr": 1e-3, "save_every": 100},
+    "laptop": _FIRST_LAPTOP | _TUNED,
     "smoke": _SMALL
     | {"encoder": "endomamba-nano", "teacher": "videomamba-nano", "image_size": 96, "cache_gb": 0.5}
     | {
@@ -124,9 +129,21 @@ def is_smoke(preset: str) -> bool:
     return preset.endswith("smoke")
 
 
+def as_begun(config: Mapping[str, Any], preset: str) -> dict[str, Any]:
+    "The settings that let a run go on as it began, if its folder is older than a change to the `preset`."
+    stored, kept = config["settings"], dict[str, Any]()
+    if "held_out" not in stored:
+        kept["held_out"] = "use"
+    if preset == config.get("preset") == "laptop" and "dense_weight" not in stored:
+        kept |= {name: _FIRST_LAPTOP.get(name, PretrainSettings.model_fields[name].default) for name in _TUNED}
+    return kept
+
+
 def resolve(preset: str, changes: Mapping[str, Any]) -> Any:
     "A pretraining preset with the user's `changes`, as the settings of its method."
     values = apply_preset(PRESETS | SURGMAE_PRESETS, preset, changes)
+    if preset == "laptop" and values.get("masking") == "motion":  # which compares two frames
+        values["view_frames"] = changes.get("view_frames", 2)
     ours, theirs = PretrainSettings, SurgMAEPretrainSettings
     kind, other = (theirs, ours) if preset in SURGMAE_PRESETS else (ours, theirs)
     if foreign := [name for name in changes if name in other.model_fields and name not in kind.model_fields]:

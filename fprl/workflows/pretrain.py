@@ -30,7 +30,7 @@ from ..training.settings import OPERATIONAL
 from .figures import plot_curves
 from .methods import METHODS, Method
 from .monitors import Monitor
-from .presets import is_smoke, resolve
+from .presets import apply_preset, as_begun, is_smoke, resolve
 
 # %% ../../nbs/8_workflows/82_pretrain.ipynb #b2defb98
 def _fixed_samples(dataset: Samples, count: int) -> torch.Tensor:
@@ -125,8 +125,8 @@ def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerat
 def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: Any) -> Run:
     "Pretrain on the videos under `data`, into the run folder `out`. The same call again resumes."
     run = Run(out)
-    if run.config_file.exists() and "held_out" not in run.config["settings"]:  # it began before that setting existed
-        settings = {"held_out": "use"} | settings
+    if run.config_file.exists():
+        settings = apply_preset({preset: as_begun(run.config, preset)}, preset, settings)
     s = resolve(preset, settings)
 
     def require_this_run() -> None:
