@@ -134,12 +134,13 @@ class FPRL(Focusing):
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         (past, current, future), taught = batch["views"].unbind(dim=1), batch.get("taught")
-        terms, context = dict[str, Tensor](), None
+        terms: dict[str, Tensor] = {}
+        context = None
         if "dense" in self.weights:
             context = self.encoder(self.prepare(around := torch.cat([past, future]))).flatten(1, 3)
             targets = self.ask_teacher(around) if taught is None else torch.cat([taught[:, 0], taught[:, 2]])
             terms["dense"] = cosine_loss(self.project_context(context), targets[..., :-1].flatten(1, 3))
-        if self.weights.keys() != {"dense"} or self.decoder is not None:  # or else it is plain distillation
+        if list(self.weights) != ["dense"] or self.decoder is not None:  # or else it is plain distillation
             focus = self.focus(current, None if taught is None else taught[:, 1])
             terms |= self.static_losses(focus, current)
         if self.cvmfc is not None or self.agtp is not None:
