@@ -29,7 +29,7 @@ class Difference(NamedTuple):
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         half = self.error and self.error * float(stats.t.ppf((1 + level) / 2, self.freedom))
-        return self.mean - half, self.mean + half
+        return max(self.mean - half, -1.0), min(self.mean + half, 1.0)  # scores lie between 0 and 1
 
 
 def paired(differences: ndarray) -> Difference:
@@ -138,7 +138,7 @@ def plot_verdict(found: Mapping[str, Outcome], note: str = "") -> Plot:
         left.set(xlabel="labels used, %", ylabel=f"{outcome.metric}, %")
         left.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
         for place, (arm, difference) in enumerate(differences.items()):
-            half = np.nan_to_num(difference.interval()[1] - difference.mean)
+            half = np.nan_to_num(np.abs(np.subtract(difference.interval(), difference.mean)))[:, None]
             right.errorbar(100 * difference.mean, place, xerr=100 * half, fmt="o", color=colours[arm], capsize=3)
         right.axvline(0, color="grey", linewidth=1)
         right.set_yticks(range(len(differences)), [f"{arm} − {ARMS[arm].control}" for arm in differences], fontsize=8)
