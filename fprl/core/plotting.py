@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from .files import PathLike, atomic
 
-# %% ../../nbs/0_core/04_plotting.ipynb #8cf07fbd
+# %% ../../nbs/0_core/04_plotting.ipynb #f53e8173
 class Plot(Figure):
     "A figure that shows itself in a notebook: as JPEG if it holds pictures, which keeps notebooks small."
 
@@ -42,7 +42,7 @@ class Plot(Figure):
             warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
             self.savefig(partial, dpi=130)
 
-
+# %% ../../nbs/0_core/04_plotting.ipynb #b71df265
 def picture_grid(rows: Mapping[str, Any], columns: Sequence[str] = (), title: str = "", inches: float = 1.4) -> Plot:
     "One row of pictures per entry, labelled by its key. A picture is (H, W, 3) RGB or an (H, W) map."
     count = max(len(pictures) for pictures in rows.values())
@@ -61,7 +61,7 @@ def picture_grid(rows: Mapping[str, Any], columns: Sequence[str] = (), title: st
         figure.suptitle(title, fontsize=10, parse_math=False)
     return figure
 
-
+# %% ../../nbs/0_core/04_plotting.ipynb #083642be
 def heat_overlay(picture: Any, scores: Any, strength: float = 0.6) -> np.ndarray:
     "Tint a uint8 (H, W, 3) picture by a coarse (h, w) map of scores: the brighter, the higher."
     picture, scores = np.asarray(picture) / 255, np.asarray(scores, dtype=float)

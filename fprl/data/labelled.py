@@ -27,7 +27,7 @@ from .corpus import VIDEO_SUFFIXES, find_videos
 from .open_video import open_video
 from .video import FrameFolder, Video, natural_key, numbers_in
 
-# %% ../../nbs/2_data/28a_labelled.ipynb #f244947e
+# %% ../../nbs/2_data/28a_labelled.ipynb #24290f62
 @dataclass
 class Labelled:
     "One video and its labels for one task."
@@ -60,7 +60,7 @@ class Labelled:
         "The same video with only some of its labelled frames, given by their places in `frames`."
         return replace(self, frames=self.frames[places], targets=[self.targets[place] for place in places])
 
-
+# %% ../../nbs/2_data/28a_labelled.ipynb #7b86d4eb
 @dataclass
 class LabelledSet:
     "A data folder as one task sees it."

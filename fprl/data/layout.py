@@ -144,7 +144,7 @@ def _read_phases(path: Path, videos: Catalogue, findings: Findings) -> LabelledS
             items.append(Labelled(name, videos[name], frames, labels[frames]))
     return order_by_time(LabelledSet("phases", LAYOUT, names.names, items))
 
-# %% ../../nbs/2_data/28d_layout.ipynb #8249f695
+# %% ../../nbs/2_data/28d_layout.ipynb #4ddff5c9
 def _per_frame_files(folder: Path, suffix: str | None, videos: Catalogue, findings: Findings) -> Iterator[Labelled]:
     "Files laid out as <video>/<frame>, with this `suffix` or else images, as each video's targets."
     found: dict[str, dict[int, Path]] = defaultdict(dict)
@@ -166,7 +166,7 @@ def _read_segment(path: Path, videos: Catalogue, findings: Findings) -> Labelled
     classes = attach_masks(items, findings, read_classes(table) if table else None)
     return LabelledSet("segment", LAYOUT, classes, items)
 
-
+# %% ../../nbs/2_data/28d_layout.ipynb #bc5254b3
 def add_annotation(boxes: BoxCollector, name: str, video: Video, index: int, found: Annotation, where: str) -> None:
     "Add a picture's boxes, unless they were drawn on a picture of another size."
     if found.size and found.size != (size := video.own_size(index)):
@@ -244,7 +244,7 @@ def describe_videos(root: Path, videos: Catalogue, findings: Findings) -> dict[s
             read_videos(table, videos, findings, listed)
     return listed
 
-# %% ../../nbs/2_data/28d_layout.ipynb #39119e6b
+# %% ../../nbs/2_data/28d_layout.ipynb #a91108d0
 def same_footage(root: Path) -> list[tuple[str, str]]:
     "The pairs of videos in a folder's overlaps.csv."
     table = child(root, "overlaps.csv")
@@ -261,7 +261,7 @@ def _join_overlapping(items: list[Labelled], listed: dict[str, dict[str, str]], 
         if item.name in numbers and (name := first.get(group[numbers[item.name]])):
             item.patient = f"the footage or patient of {name}"
 
-
+# %% ../../nbs/2_data/28d_layout.ipynb #c0bfb08b
 def read_layout(root: Path, task: str, findings: Findings) -> LabelledSet:
     "The labels for `task` in a folder that has a `label_file` for it."
     videos, table, path = Catalogue(root), child_table(root, "videos.csv"), label_file(root, task)

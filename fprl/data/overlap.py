@@ -48,10 +48,8 @@ class _Frames(NamedTuple):
 def _chunks(video: PackedVideo, size: int = 2048) -> Iterator[_Frames]:
     "A video's frames that have any pattern at all, some at a time."
     for first in range(0, len(video), size):
-        signatures, times = (
-            video.table("signature", first, first + size + 100),
-            video.table("index", first, first + size + 100)["time"],
-        )
+        signatures = video.table("signature", first, first + size + 100)
+        times = video.table("index", first, first + size + 100)["time"]
         spectrum = dctn(signatures.astype(np.float32), axes=(1, 2), norm="ortho")[:, :12, :12].reshape(-1, 144)
         pattern = _unit((spectrum * _FREQUENCY)[:, _USED], least=100)
         later = np.searchsorted((times[1:] + times[:-1]) / 2, times + 0.4)

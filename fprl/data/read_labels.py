@@ -21,7 +21,7 @@ from .layout import LABEL_FILES, label_file, read_layout
 from .masks import MaskFile
 from .surgmae_sets import is_cataract, read_ucf101
 
-# %% ../../nbs/2_data/29_read_labels.ipynb #25eecfe7
+# %% ../../nbs/2_data/29_read_labels.ipynb #fa3434d7
 BoxSource = Literal["auto", "boxes", "masks"]
 Unlisted = Literal["skip", "empty"]
 _NEEDS = {
@@ -43,7 +43,7 @@ def _read(root: Path, task: str, findings: Findings, fold: int = 1) -> LabelledS
         return read_ucf101(found[1], findings, fold)
     return read_layout(root, task, findings) if ours else found and found[0].read(found[1], findings)
 
-
+# %% ../../nbs/2_data/29_read_labels.ipynb #1bdddfad
 def _boxes_from_masks(masks: LabelledSet, findings: Findings) -> LabelledSet:
     def boxes(job: tuple[Labelled, MaskFile]) -> np.ndarray:
         mask = job[1].read()

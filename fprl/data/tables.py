@@ -105,7 +105,7 @@ class Row(NamedTuple):
             raise self.refuse(column, "which is not a time such as 12:05, 12:05.4 or 1:12:05")
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
 
-# %% ../../nbs/2_data/28_tables.ipynb #cdb96cd1
+# %% ../../nbs/2_data/28_tables.ipynb #ce8e31b1
 _ALIASES = {"videoname": "video", "videoid": "video", "file": "video", "filename": "video", "patientid": "patient"}
 _ALIASES |= {"class": "label", "phase": "label", "category": "label", "frameno": "frame", "framenumber": "frame"}
 _ALIASES |= {"xmin": "x1", "ymin": "y1", "xmax": "x2", "ymax": "y2", "starttime": "start", "endtime": "end"}
@@ -139,7 +139,7 @@ def _find_header(text: str, path: Path, forms: Sequence[Sequence[str]]) -> tuple
     wanted = " or ".join(f"'{', '.join(form)}'" for form in forms)
     raise FprlError(f"{path} has no header with the columns {wanted}. Add that line at the top.")
 
-
+# %% ../../nbs/2_data/28_tables.ipynb #7060b3bc
 def table_columns(path: Path, *forms: Sequence[str]) -> list[str]:
     "The names in the header of a table, in lower case and without spaces."
     return [name for name in _find_header(read_text(path), path, forms)[2] if name]

@@ -26,11 +26,11 @@ from PIL import Image, ImageOps
 from ..core.errors import FprlError, UnreadableVideo
 from ..core.files import PathLike, sampled_digest
 
-# %% ../../nbs/2_data/22_video.ipynb #b9233151
+# %% ../../nbs/2_data/22_video.ipynb #97cd69b0
 MAX_SIDE = 8192
 DEFAULT_FPS = 25.0  # assumed where the source does not say
 
-
+# %% ../../nbs/2_data/22_video.ipynb #1e80a7a9
 class Origin(NamedTuple):
     "Where a cropped video's picture lies in the recording that it came from."
 
@@ -128,7 +128,7 @@ class Video(ABC):
     def __repr__(self) -> str:
         return f"<{self.path.name}: {len(self)} frames of {self.size[1]}×{self.size[0]} at {self.fps:.4g} fps>"
 
-# %% ../../nbs/2_data/22_video.ipynb #4a735a5b
+# %% ../../nbs/2_data/22_video.ipynb #94b80691
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 
 
@@ -141,7 +141,7 @@ def is_image(name: str) -> bool:
     "Whether a file name is that of a frame."
     return not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES
 
-
+# %% ../../nbs/2_data/22_video.ipynb #cc759e9c
 def read_image(path: PathLike) -> Image.Image:
     "An upright 8-bit RGB image."
     try:

@@ -41,7 +41,7 @@ from fprl.tasks.task import (
     spread,
 )
 
-# %% ../../nbs/7_tasks/74b_detect.ipynb #49737149
+# %% ../../nbs/7_tasks/74b_detect.ipynb #052de7b6
 class DetectSettings(FrameSettings):
     boxes_from: BoxSource = setting("auto", "boxes, masks, or auto: boxes if there are any")
     unlisted: Unlisted = setting("skip", "Frames that the labels do not mention: skip, or count as empty")
@@ -66,7 +66,7 @@ def _each(levels: list[Level], function: Any) -> list[Level]:
 def _along_time(*clips: list[Level]) -> list[Level]:
     return [Level(*(torch.cat(maps, dim=1) for maps in zip(*same, strict=True))) for same in zip(*clips, strict=True)]
 
-
+# %% ../../nbs/7_tasks/74b_detect.ipynb #2ad63422
 class Detector(TaskModel):
     settings: DetectSettings
 
@@ -162,7 +162,7 @@ class DetectFrames(FrameTask):
             found = model.detect([memory[index] for index in indices]).cpu().numpy()
             yield target, found * [*np.divide(video.size[::-1] * 2, s.image_size), 1, 1]
 
-# %% ../../nbs/7_tasks/74b_detect.ipynb #97cc8a45
+# %% ../../nbs/7_tasks/74b_detect.ipynb #ff005277
 class Detect(DetectFrames):
     def compare(self, item: Labelled, predictions: Predictions) -> Matches:
         return match_frames(zip(item.targets, (found for _, found in predictions), strict=True), len(self.classes))
@@ -196,15 +196,9 @@ class Detect(DetectFrames):
         rows: dict[str, list[ndarray]] = {"truth": [], "prediction": []}
         chosen = examples(items, len)
         for item, index in chosen:
-            ((_, found),), frame = (
-                self.predict(model, item.video, np.array([index])),
-                item.video.frames([index], 288)[0],
-            )
-            truth, found, scale = (
-                item.target(index),
-                found[found[:, 5] >= self.threshold],
-                len(frame) / item.video.size[0],
-            )
+            ((_, found),) = self.predict(model, item.video, np.array([index]))
+            frame, truth = item.video.frames([index], 288)[0], item.target(index)
+            found, scale = found[found[:, 5] >= self.threshold], len(frame) / item.video.size[0]
             taken = match(truth, found)[:, 0]
             missed = np.delete(truth, taken[taken >= 0], axis=0)
             names = [self.classes[int(label)] for label in truth[:, 4]]

@@ -21,7 +21,7 @@ from scipy import ndimage
 from ..core.plotting import Plot
 from ..data.labelled import Labelled
 
-# %% ../../nbs/7_tasks/71_drawing.ipynb #fe8c4c41
+# %% ../../nbs/7_tasks/71_drawing.ipynb #820f4d04
 HIT, FALSE_ALARM, MISS = (0, 220, 0), (255, 0, 0), (255, 230, 0)
 OUTCOMES = "Green: true positive, red: false positive, yellow: false negative"
 _PALETTE = np.array(colormaps["tab20"].colors)[[18, 4, 2, 8, 0, 16, 12, 6, 10, 14, *range(1, 20, 2)]]  # type: ignore[attr-defined]
@@ -37,7 +37,7 @@ def _tint(frame: ndarray, where: ndarray, colour: Any, strength: float) -> ndarr
     frame[where] = (1 - strength) * frame[where] + strength * np.asarray(colour)
     return frame
 
-
+# %% ../../nbs/7_tasks/71_drawing.ipynb #51e5a538
 def draw_mask(frame: ndarray, mask: ndarray) -> ndarray:
     "A frame with each class of a mask lightly tinted and outlined, so that the tissue stays visible."
     inside = mask > 0
@@ -73,7 +73,7 @@ def draw_boxes(frame: ndarray, corners: ndarray, colours: Any, captions: Sequenc
             pen.text(corner, captions[i], "black", face)
     return np.asarray(image)
 
-# %% ../../nbs/7_tasks/71_drawing.ipynb #4168f0dd
+# %% ../../nbs/7_tasks/71_drawing.ipynb #acce03cb
 def plot_timelines(
     ribbons: Mapping[str, tuple[ndarray, ndarray]], classes: Sequence[str], unit: str, title: str = ""
 ) -> Plot:
@@ -95,7 +95,7 @@ def plot_timelines(
         text.set_parse_math(False)
     return figure
 
-
+# %% ../../nbs/7_tasks/71_drawing.ipynb #9e5be5a5
 def plot_labelled_timelines(
     videos: Sequence[tuple[Labelled, ndarray, Mapping[str, ndarray]]], classes: Sequence[str]
 ) -> Plot:

@@ -154,10 +154,8 @@ class Phases(Task):
             yield from zip((index for index, _ in new), probabilities, strict=False)
 
     def compare(self, item: Labelled, predictions: Predictions) -> Timeline:
-        predicted, first = (
-            np.array([probabilities.argmax() for _, probabilities in predictions]),
-            self.settings.skip_first,
-        )
+        predicted = np.array([probabilities.argmax() for _, probabilities in predictions])
+        first = self.settings.skip_first
         return Timeline(confusion(item.targets[first:], predicted[first:], len(self.classes)), predicted)
 
     def score(self, records: list[Timeline]) -> Scores:

@@ -206,10 +206,8 @@ class Segment(SegmentClips):
         rows: dict[str, list[ndarray]] = {"frame": [], "prediction": []}
         chosen = examples(items, lambda file: max(file.classes, default=0) > 0)
         for item, index in chosen:
-            ((_, logits),), frame = (
-                self.predict(model, item.video, np.array([index])),
-                item.video.frames([index], 288)[0],
-            )
+            ((_, logits),) = self.predict(model, item.video, np.array([index]))
+            frame = item.video.frames([index], 288)[0]
             truth = _resized(item.target(index).read(), *frame.shape[:2])
             rows["frame"].append(frame)
             rows["prediction"].append(draw_mask_outcomes(frame, truth, self.mask(logits, truth.shape), IGNORE))

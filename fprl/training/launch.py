@@ -95,10 +95,8 @@ def launch(target: str, arguments: Mapping[str, Any], processes: int) -> list[An
     with tempfile.TemporaryDirectory() as folder, StopRequest(deferred=True) as stop:
         try:
             for rank in range(processes):
-                call, env = (
-                    {"target": target, "arguments": arguments},
-                    _environment(rank, processes, Path(folder) / "m"),
-                )
+                call = {"target": target, "arguments": arguments}
+                env = _environment(rank, processes, Path(folder) / "m")
                 children.append(Child("fprl.training.launch:as_rank", call, env, output))
             relays = [threading.Thread(target=_relay, args=[child], daemon=True) for child in children if output]
             for relay in relays:

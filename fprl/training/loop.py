@@ -46,10 +46,8 @@ class TrainingState:
         self.optimiser = make_optimiser(model.to(self.accelerator.device), settings)
         self.step, notes, self._fell_back = restore(run.checkpoint_file, model, self.optimiser)
         self.saved, self.stepper = self.step, Stepper(model, self.optimiser, settings, self.accelerator)
-        self.wrapped, self.skips = (
-            self.stepper.wrapped,
-            Skips(run.skips_file, settings.max_skipped, notes.get("skipped")),
-        )
+        self.wrapped = self.stepper.wrapped
+        self.skips = Skips(run.skips_file, settings.max_skipped, notes.get("skipped"))
         if notes.get("scaler"):
             self.stepper.scaler.load_state_dict(notes["scaler"])
         logged = any(entry["step"] == self.step for entry in run.log)

@@ -22,7 +22,7 @@ from .presets import resolve
 from .pretrain import open_corpus
 from .task_presets import resolve_task
 
-# %% ../../nbs/8_workflows/83a_check.ipynb #4b7c187c
+# %% ../../nbs/8_workflows/83a_check.ipynb #a7c93bf0
 class Understood(NamedTuple):
     "As far as the reading got. All three are there if it found no problem."
 
@@ -58,7 +58,7 @@ def understand(name: str, data: PathLike, settings: TaskSettings, findings: Find
                 findings.note("The split leaks: test videos are also trained on", *splits.leaked)
     return Understood(labelled, task, arranged)
 
-
+# %% ../../nbs/8_workflows/83a_check.ipynb #f4dcbd48
 @contextmanager
 def _warnings_as_notes(findings: Findings) -> Iterator[None]:
     with warnings.catch_warnings(record=True, action="always", category=FprlWarning) as caught:

@@ -188,10 +188,8 @@ def _parser() -> argparse.ArgumentParser:
     sub = command(
         _pretrain, "Pretrain an encoder on a folder of videos", "steps=500 lr=1e-4. `fprl settings` lists them."
     )
-    videos, tasks = (
-        "a video, a folder of frames, or a folder of either",
-        "classify, segment, detect, phases or activities",
-    )
+    videos = "a video, a folder of frames, or a folder of either"
+    tasks = "classify, segment, detect, phases or activities"
     resumes = "the run folder; the same command again resumes"
     sub.add_argument("data", metavar="DATA", help=videos)
     sub.add_argument("--out", required=True, metavar="DIR", help=resumes)
