@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -29,6 +29,9 @@ class PhantomSettings(Settings):
     frames: int = setting(150, "Frames per video, at 30 a second", ge=8, le=100_000)
     size: int = setting(160, "Height in pixels; the width is 5/4 of it", ge=32, le=1080, multiple_of=2)
     seed: int = setting(0, "Data sets with different seeds share no video", ge=0)
+    polyps: Literal["half", "all"] = setting(
+        "half", "Which videos have a polyp. With all, there is nothing to classify"
+    )
 
 
 _COLUMNS = {
@@ -42,7 +45,7 @@ _SPLITS = ("train", "test", "val", "train", "train")  # by pair of videos, so th
 
 def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, list[list[Any]]]:
     "Write one video with its masks, and return its rows of each table."
-    name, polyp = f"phantom_{number:03}", number % 2 == 0
+    name, polyp = f"phantom_{number:03}", settings.polyps == "all" or number % 2 == 0
     phantom = Phantom(1000 * settings.seed + number, settings.frames, settings.size, polyp)
     rows: dict[str, list[list[Any]]] = defaultdict(list)
     rows["videos"].append([name, f"patient_{number:03}", _SPLITS[number // 2 % len(_SPLITS)]])
@@ -65,6 +68,8 @@ def make_phantom(out: PathLike, **settings: Any) -> Path:
     "Write a synthetic data set to a new or empty folder. If the same one is already there, do nothing."
     out, parsed = Path(out).expanduser(), PhantomSettings.parse(settings)
     record = {"format": 1, "synthetic": True, "settings": parsed.model_dump()}
+    if parsed.polyps == "half":  # as in the folders that were written without this setting
+        record["settings"] = parsed.model_dump(exclude={"polyps"})
     if out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir()):
         if not (out / "phantom.json").exists() or read_json(out / "phantom.json") != record:
             raise FprlError(f"{out} already holds other files. Choose a new or empty folder for the phantom.")

@@ -35,7 +35,7 @@ ARMS = {
     "scratch": Arm({"weights": "scratch"}),
     "public": Arm({"weights": "public"}, "scratch"),
     "teacher": Arm({"weights": "teacher"}, "scratch"),
-    "distillation": Arm(DISTILLATION | {"masking": "random", "run_length": 1.4}, "scratch"),
+    "distillation": Arm(DISTILLATION | {"masking": "random", "run_length": 1.5}, "scratch"),
     "fprl": Arm({}, "scratch"),
     "scratch-vit": Arm({"weights": "scratch", "method": "surgmae"}),
     "surgmae": Arm({"method": "surgmae"}, "scratch-vit"),

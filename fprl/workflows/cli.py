@@ -181,7 +181,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", default="outputs/demo", metavar="DIR", help="default: %(default)s")
 
     sub = command(
-        _phantom, "Write a synthetic data set, labelled for every task", "videos=20 frames=150 size=160 seed=0"
+        _phantom,
+        "Write a synthetic data set, labelled for every task",
+        "videos=20 frames=150 size=160 seed=0 polyps=half",
     )
     sub.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
 

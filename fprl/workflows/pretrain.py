@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['open_corpus', 'pretrain']
 
-# %% ../../nbs/8_workflows/82_pretrain.ipynb #112a8d34
+# %% ../../nbs/8_workflows/82_pretrain.ipynb #c3243687
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ from ..training.settings import OPERATIONAL
 from .figures import plot_curves
 from .methods import METHODS, Method
 from .monitors import Monitor
-from .presets import apply_preset, as_begun, is_smoke, resolve
+from .presets import LAPTOP_RECIPE, apply_preset, as_begun, is_smoke, resolve
 
 # %% ../../nbs/8_workflows/82_pretrain.ipynb #b2defb98
 def _fixed_samples(dataset: Samples, count: int) -> torch.Tensor:
@@ -79,7 +79,7 @@ def open_corpus(data: PathLike, s: Any) -> Corpus:
         require_scores(corpus)
     return corpus
 
-# %% ../../nbs/8_workflows/82_pretrain.ipynb #cfdb6cd0
+# %% ../../nbs/8_workflows/82_pretrain.ipynb #ccd4f47c
 def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerator) -> None:
     method, say = METHODS[s.method], accelerator.print
     (model, weights), corpus = _build(s, preset), open_corpus(data, s)
@@ -109,6 +109,7 @@ def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerat
     if accelerator.is_main_process:
         found = {"path": str(data), "videos": len(corpus.videos), "clips": len(corpus), "skipped": corpus.skipped}
         about = {"inputs": inputs, "data": found, "random_teacher": random_teacher}
+        about |= {"recipe": LAPTOP_RECIPE} if preset == "laptop" else {}
         record_footage(
             run.path, data, corpus.videos, earlier=seen_by(s.init) | seen_by(s.teacher if s.needs_teacher else None)
         )

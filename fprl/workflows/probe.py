@@ -46,8 +46,11 @@ def probe_splits(task: str, data: PathLike, s: ProbeSettings) -> Splits:
     return Splits(train + val[: round(s.label_fraction * len(val))], [], test)
 
 
-def _caveats(data: PathLike, weights: PathLike, splits: Splits) -> list[str]:
+def _caveats(data: PathLike, weights: PathLike, splits: Splits, size: int) -> list[str]:
     caveats = protocol_caveats(splits, len(by_patient(splits.test)))
+    config = Path(weights).expanduser() / "config.json"
+    if config.is_file() and (own := read_json(config).get("settings", {}).get("image_size", size)) != size:
+        caveats.append(f"The encoder was trained at {own} px and probed at {size}. Try image_size={own}.")
     if (Path(data).expanduser() / "phantom.json").exists():
         caveats.append("The data is synthetic. It says nothing about patients.")
     if (digests := seen_by(weights)) and (seen := [item.name for item in splits.test if was_seen(item.video, digests)]):
@@ -81,7 +84,7 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
         "metrics": {name: fmean(scores.values())},
         "intervals": bootstrap(lambda some: {name: fmean(some)}, groups),
         "baselines": {trivial: {name: fmean(each)} for trivial, each in trivial_scores(task, train, test).items()},
-        "caveats": _caveats(data, weights, splits),
+        "caveats": _caveats(data, weights, splits, s.image_size),
         "per_video": {video: {name: score} for video, score in scores.items()},
         "splits": splits.names,
     }
