@@ -15,8 +15,8 @@ demo: $(INSTALLED)  ## Pretrain, fine-tune beside scratch and paint a video, all
 test: $(INSTALLED)  ## Run every notebook, ruff, mypy, and the layer and export checks
 	$(BIN)/python .ci/check.py $(ONLY)
 
-lab: $(INSTALLED)  ## Open the notebooks in JupyterLab
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs/index.ipynb --ServerApp.root_dir=.
+lab: $(INSTALLED)  ## Open the notebooks in JupyterLab. On a server, add ARGS="--no-browser --port 8890"
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs/index.ipynb --ServerApp.root_dir=. $(ARGS)
 
 export: $(INSTALLED)  ## Format and clean the notebooks, then rebuild fprl/ from them
 	$(BIN)/ruff format --quiet nbs

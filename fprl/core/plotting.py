@@ -7,6 +7,7 @@ __all__ = ['Plot', 'picture_grid', 'heat_overlay']
 
 # %% ../../nbs/0_core/04_plotting.ipynb #95aee4b8
 import io
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -47,7 +48,8 @@ def picture_grid(rows: Mapping[str, Any], columns: Sequence[str] = (), title: st
     "One row of pictures per entry, labelled by its key. A picture is (H, W, 3) RGB or an (H, W) map."
     count = max(len(pictures) for pictures in rows.values())
     height, width = np.shape(next(iter(rows.values()))[0])[:2]
-    figure = Plot(inches * count + 0.4, inches * height / width * len(rows) + 0.3 * (bool(columns) + bool(title)))
+    lines = textwrap.wrap(title, int(12 * (across := inches * count + 0.4)))  # about twelve letters fit in an inch
+    figure = Plot(across, inches * height / width * len(rows) + 0.3 * (bool(columns) + len(lines)))
     grid = figure.subplots(len(rows), count, squeeze=False)
     for axes in grid.flat:
         axes.set(xticks=[], yticks=[], frame_on=False)
@@ -58,7 +60,7 @@ def picture_grid(rows: Mapping[str, Any], columns: Sequence[str] = (), title: st
     for axes, label in zip(grid[0], columns, strict=False):
         axes.set_title(label, fontsize=9, parse_math=False)  # labels may be users' file names
     if title:
-        figure.suptitle(title, fontsize=10, parse_math=False)
+        figure.suptitle("\n".join(lines), fontsize=10, parse_math=False)
     return figure
 
 # %% ../../nbs/0_core/04_plotting.ipynb #083642be
