@@ -140,7 +140,8 @@ class FPRL(Focusing):
             context = self.encoder(self.prepare(around := torch.cat([past, future]))).flatten(1, 3)
             targets = self.ask_teacher(around) if taught is None else torch.cat([taught[:, 0], taught[:, 2]])
             terms["dense"] = cosine_loss(self.project_context(context), targets[..., :-1].flatten(1, 3))
-        if list(self.weights) != ["dense"] or self.decoder is not None:  # or else it is plain distillation
+        plain_distillation = list(self.weights) == ["dense"] and self.decoder is None
+        if not plain_distillation:
             focus = self.focus(current, None if taught is None else taught[:, 1])
             terms |= self.static_losses(focus, current)
         if self.cvmfc is not None or self.agtp is not None:

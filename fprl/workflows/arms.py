@@ -5,18 +5,21 @@
 # %% auto #0
 __all__ = ['DOES_IT_HELP', 'DISTILLATION', 'ARMS', 'Arm', 'HelpSettings', 'row_label', 'arm_of', 'does_it_help']
 
-# %% ../../nbs/8_workflows/89a_arms.ipynb #df679732
+# %% ../../nbs/8_workflows/89a_arms.ipynb #9e3cd1c6
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pydantic import field_validator
 
+from ..core.errors import FprlError
 from ..core.settings import Settings, setting
+from ..encoders.weights import ENCODER_FILE
+from ..training.run import Run
 from .presets import is_smoke
 from .study import Row, Study
 
-# %% ../../nbs/8_workflows/89a_arms.ipynb #87531164
+# %% ../../nbs/8_workflows/89a_arms.ipynb #0df0ccef
 DOES_IT_HELP = "does-it-help"
 DISTILLATION = {f"{term}_weight": 0 for term in ("rec", "align", "cl", "distill")} | {"dense_weight": 1}
 
@@ -28,7 +31,7 @@ class Arm(NamedTuple):
     @property
     def pretrains(self) -> bool:
         "Whether it learns from the user's videos."
-        return "weights" not in self.settings
+        return self.settings.get("weights", "yours") == "yours"
 
 
 ARMS = {
@@ -40,13 +43,19 @@ ARMS = {
     "scratch-vit": Arm({"weights": "scratch", "method": "surgmae"}),
     "surgmae": Arm({"method": "surgmae"}, "scratch-vit"),
     "continued": Arm({"init": "public", "run_length": 0.1, "lr": 1e-5, "lr_batch": None, "min_lr": 0}, "public"),
+    "its-start": Arm({"weights": "its-start"}),
+    "yours": Arm({"weights": "yours"}, "its-start"),
 }
+_OF_A_RUN = ["its-start", "yours"]
 
 
 class HelpSettings(Settings):
-    arms: list[str] = setting(list(ARMS), "The arms to run. Their controls are added")
+    arms: list[str] = setting(
+        [name for name in ARMS if name not in _OF_A_RUN], "The arms to run. Their controls are added"
+    )
     fractions: list[float] = setting([0.25, 0.5, 1.0], "The shares of the labels")
     public: str | None = setting("facebook/dinov2-small", "The public weights", min_length=1)
+    pretrained: str | None = setting(None, "A pretraining run to judge. Unless arms names more, alone", min_length=1)
 
     @field_validator("arms", "fractions", mode="before")
     @classmethod
@@ -62,7 +71,7 @@ class HelpSettings(Settings):
             raise ValueError(f"'{unknown[0]}' is not one of {', '.join(ARMS)}")
         return [name for name in ARMS if name in names or any(ARMS[other].control == name for other in names)]
 
-# %% ../../nbs/8_workflows/89a_arms.ipynb #68d08ffd
+# %% ../../nbs/8_workflows/89a_arms.ipynb #f6d685d7
 def row_label(arm: str, fraction: float) -> str:
     "What the table calls an arm with a share of the labels."
     return f"{arm}, {100 * fraction:g}% of the labels"
@@ -73,13 +82,31 @@ def arm_of(row: Row) -> str:
     return row.label.partition(",")[0]
 
 
+def _arms_of_run(folder: str | None) -> dict[str, dict[str, Any]]:
+    "The settings that score a finished run and its start, at the size and under the method that it had."
+    if not folder:
+        raise FprlError("The arm 'yours' judges a run that you have made. Set pretrained=RUN.")
+    run = Run(folder)
+    if not (run.path / ENCODER_FILE).exists() or not run.config_file.exists() or "task" in run.config:
+        raise FprlError(f"Setting pretrained={folder} should be a folder that `fprl pretrain` wrote.")
+    stored = run.config["settings"]
+    same = {"image_size": stored["image_size"], "method": run.config["method"]}
+    start = stored.get("init") or stored["encoder"]
+    return {"its-start": same | {"weights": start}, "yours": same | {"weights": str(run.path)}}
+
+
 def does_it_help(preset: str = "laptop", **settings: Any) -> tuple[Study, dict[str, Any]]:
     "The study for these settings, and those of them that are not its own."
     own = {"public": None} if is_smoke(preset) else {}  # which downloads nothing
     s = HelpSettings.parse(own | {name: settings.pop(name) for name in HelpSettings.model_fields if name in settings})
     rows, notes = [], ["The teacher has random weights, so this only tests the code."] * is_smoke(preset)
-    for name in s.arms:
+    names = s.arms if "arms" in s.model_fields_set or not s.pretrained else []
+    of_run = _arms_of_run(s.pretrained) if s.pretrained or set(names) & set(_OF_A_RUN) else {}
+    if {"fprl", "surgmae"} <= set(names):
+        notes.append("Each method is scored at its own picture size, so compare an arm with its control only.")
+    for name in dict.fromkeys([*names, *of_run]):
         changes = {key: s.public if value == "public" else value for key, value in ARMS[name].settings.items()}
+        changes |= of_run.get(name, {})
         if s.public is None and "public" in ARMS[name].settings.values():
             notes.append(f"Not run: {name}, as there are no public weights. Set public=WEIGHTS.")
         else:

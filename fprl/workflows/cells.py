@@ -13,11 +13,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.errors import FprlError, warn
+from ..core.errors import FprlError, first_few, warn
 from ..core.files import PathLike
 from ..data.corpus import find_videos, footage_digest
-from ..data.held_out import held_out_paths
-from ..data.labelled import Findings
+from ..data.held_out import held_out_paths, was_seen
+from ..data.labelled import Findings, Labelled
 from ..data.read_labels import labelled_tasks
 from ..data.splits import SplitSettings
 from ..data.video_lists import listed_videos
@@ -77,8 +77,8 @@ class Plan(NamedTuple):
     patients: Mapping[str, Mapping[str, str]] = {}  # by task: the patient of each video that has one
 
 # %% ../../nbs/8_workflows/89c_cells.ipynb #d027c4a7
-def _videos_digest(data: Path) -> str:
-    return fingerprint({name: footage_digest(path) for name, path in find_videos(data).items()})
+def _footage(data: Path) -> dict[str, str]:
+    return {name: footage_digest(path) for name, path in find_videos(data).items()}
 
 
 def _file_digest(source: str) -> str:
@@ -98,7 +98,9 @@ class _Namer:
     "Names jobs, and reads each data set and file only once to do so."
 
     def __init__(self) -> None:
-        self.videos, self.file, self.labels = cache(_videos_digest), cache(_file_digest), cache(self._labels)
+        self.footage, self.file, self.labels = cache(_footage), cache(_file_digest), cache(self._labels)
+        self.videos = cache(lambda data: fingerprint(self.footage(data)))
+        self.tested: dict[str, list[Labelled]] = {}
         self.patients: dict[str, dict[str, str]] = {}
         self.held = cache(lambda data: sorted(map(footage_digest, held_out_paths(data))))
 
@@ -120,6 +122,7 @@ class _Namer:
         labelled, _, splits = understand(task, data, s, findings := Findings())
         findings.require_none(f"{data} for {task}")
         assert labelled and splits
+        self.tested[task] = splits.test
         self.patients[task] = {item.name: f"patient {item.patient}" for item in labelled.items if item.patient}
         return self.videos(data), labelled.fingerprint(), fingerprint(splits.names)
 
@@ -135,11 +138,23 @@ def _layers(study: Study, given: Mapping[str, Any]) -> tuple[StudySettings, dict
 def _check_ahead(s: Any, data: Path) -> None:
     "Find now what would fail one cell after another."
     require_tracker(s)
+    if s.probe_data and not Path(s.probe_data).expanduser().is_dir():
+        raise FprlError(f"Setting probe_data={s.probe_data} is not a folder. Give one with labels.")
     if s.leave_out:
         listed_videos(Path(s.leave_out).expanduser(), data)
     for path in map(Path, filter(None, [s.init, s.needs_teacher and s.teacher])):
         if (path.is_absolute() or len(path.parts) == 1 and path.suffix) and not path.expanduser().exists():
             warn(f"There are no weights at {path}, so the cells that need them will fail.")
+
+
+def _warn_of_leaks(s: Any, data: Path, namer: _Namer) -> None:
+    "Say so before the hours are spent, if pretraining would see a task's test videos."
+    spared = set(namer.held(data) if s.held_out == "skip" else [])
+    spared |= set(map(footage_digest, listed_videos(Path(s.leave_out).expanduser(), data) if s.leave_out else []))
+    used = set(namer.footage(data).values()) - spared
+    for task, items in namer.tested.items():
+        if seen := [item.name for item in items if was_seen(item.video, used)]:
+            warn(f"Pretraining will see test videos of {task}: {first_few(seen)}. Name them in a leave_out file.")
 
 # %% ../../nbs/8_workflows/89c_cells.ipynb #8b23472b
 def _probe_settings(task: str, tuning: Mapping[str, Any], size: int, seed: int) -> dict[str, Any]:
@@ -209,6 +224,8 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
                 raise FprlError(f"In the row '{row.label}': {error}") from None
             if len(cells) <= len(study.rows) and not cell.weights:
                 _check_ahead(resolve(cell.preset or preset, cell.pretraining.settings), data)
+    if first := next((cell for cell in cells if not cell.weights), None):
+        _warn_of_leaks(resolve(first.preset or preset, first.pretraining.settings), data, planner.namer)
     if not tasks and own.tasks is None:
         warn(f"{data} has no labels, so the study only pretrains. To score it, add for example segment_data=PATH.")
     if len(study.rows) > 1 and len({cell.notebook for cell in cells[: len(study.rows)]}) == 1:

@@ -57,9 +57,9 @@ def plot_curves(log: Sequence[Mapping[str, float]]) -> Plot:
         points = np.array([(entry["step"], entry[name]) for entry in log if name in entry])
         axes.plot(*points.T, marker="." if len(points) < 15 else None, linewidth=1.2)
         if name.startswith("on_"):
-            axes.axhline(
-                next(entry[f"{name[3:]}_chance"] for entry in log if name in entry), color="grey", linestyle=":"
-            )
+            chance = next(entry[f"{name[3:]}_chance"] for entry in log if name in entry)
+            axes.axhline(chance, color="grey", linestyle=":")
+            axes.set_ylim(-0.01, 1.2 * max(chance, *points[:, 1]) + 0.01)
         axes.set_title(_TITLES.get(name, name), fontsize=9)
         axes.tick_params(labelsize=8)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

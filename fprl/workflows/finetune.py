@@ -17,7 +17,7 @@ from accelerate import Accelerator
 from ..core.errors import FprlError, counted, first_few, warn
 from ..core.files import PathLike, write_json
 from ..data.corpus import hold_frames
-from ..data.held_out import record_footage, seen_by, was_seen
+from ..data.held_out import SEEN, record_footage, seen_by, was_seen
 from ..data.labelled import Findings, Labelled
 from ..data.splits import Splits
 from ..encoders.contract import Encoder
@@ -163,9 +163,7 @@ def _run(
         Path(data).expanduser() / "phantom.json"
     ).exists()
     if (digests := seen_by(weights)) and (seen := [item.name for item in splits.test if was_seen(item.video, digests)]):
-        caveats.append(
-            f"The encoder was trained on {len(seen)} of the test videos, which flatters it: {first_few(seen)}."
-        )
+        caveats.append(f"The encoder was trained on {len(seen)} {SEEN}: {first_few(seen)}.")
         warn(caveats[-1])
 
     torch.manual_seed(s.seed + 1)  # so that the head starts the same on any weights

@@ -40,6 +40,8 @@ def _fixed_samples(dataset: Samples, count: int) -> torch.Tensor:
 
 
 def _monitor(model: Any, dataset: Samples, s: Any, accelerator: Accelerator) -> Validate | None:
+    if s.probe_data and not s.monitors:
+        warn("With monitors=0 nothing is probed, so probe_data is not used.")
     if not s.monitors or not accelerator.is_main_process:
         return (lambda _: {}) if s.monitors else None
     pixels = _fixed_samples(dataset, min(2 * s.batch_size, 16) + 4)

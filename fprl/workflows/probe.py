@@ -15,7 +15,7 @@ import torch
 from ..core.errors import FprlError, first_few
 from ..core.files import PathLike, read_json, write_json
 from ..core.settings import setting
-from ..data.held_out import seen_by, was_seen
+from ..data.held_out import SEEN, seen_by, was_seen
 from ..data.labelled import Findings
 from ..data.read_labels import read_labels
 from ..data.splits import Splits, SplitSettings, by_patient, make_splits
@@ -54,9 +54,7 @@ def _caveats(data: PathLike, weights: PathLike, splits: Splits, size: int) -> li
     if (Path(data).expanduser() / "phantom.json").exists():
         caveats.append("The data is synthetic. It says nothing about patients.")
     if (digests := seen_by(weights)) and (seen := [item.name for item in splits.test if was_seen(item.video, digests)]):
-        caveats.append(
-            f"The encoder was trained on {len(seen)} of the test videos, which flatters it: {first_few(seen)}."
-        )
+        caveats.append(f"The encoder was trained on {len(seen)} {SEEN}: {first_few(seen)}.")
     return caveats
 
 

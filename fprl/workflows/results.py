@@ -110,4 +110,8 @@ def side_by_side(results: Mapping[str, Mapping[str, Any]]) -> str:
     lines["trivial baseline"] = f"{max(scores[name] or 0 for scores in first['baselines'].values()):.3f}"
     synthetic = ", all synthetic" * any("synthetic" in caveat for caveat in first["caveats"])
     head = f"Result   {first['task']}: {name} on {counted(len(first['splits']['test']), 'test video')}{synthetic}"
-    return "\n".join([head, *(f"         {label:{max(map(len, lines))}}  {text}" for label, text in lines.items())])
+    table = [head, *(f"         {label:{max(map(len, lines))}}  {text}" for label, text in lines.items())]
+    spans = [result["intervals"].get(name) for result in results.values()]
+    if len(spans) > 1 and all(spans) and max(low for low, _ in spans) <= min(high for _, high in spans):
+        table.append("Caveat   The intervals overlap, so the difference may be luck. The study does-it-help tests it.")
+    return "\n".join(table)

@@ -18,6 +18,7 @@ from scipy import stats
 
 from ..core.files import read_json, write_json
 from ..core.plotting import Plot
+from ..data.held_out import SEEN
 from .arms import ARMS, arm_of
 from .cells import Plan
 
@@ -26,6 +27,7 @@ class Difference(NamedTuple):
     mean: float
     error: float  # the standard error, or NaN with one patient
     freedom: float
+    by_chance: float = 0.0  # that share of sign patterns
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         half = self.error and self.error * float(stats.t.ppf((1 + level) / 2, self.freedom))
@@ -39,7 +41,10 @@ def paired(differences: ndarray) -> Difference:
     parts = [(x.var(ddof=1) / len(x), len(x) - 1) for x in (differences.mean(0), differences.mean(1)) if len(x) > 1]
     variance = sum(part for part, _ in parts)
     freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts) if variance > 1e-24 else 1
-    return Difference(float(differences.mean()), math.sqrt(variance), float(freedom))
+    flips = stats.permutation_test(
+        [differences.mean(0)], np.mean, permutation_type="samples", alternative="greater", random_state=0
+    )
+    return Difference(float(differences.mean()), math.sqrt(variance), float(freedom), float(flips.pvalue))
 
 # %% ../../nbs/8_workflows/89da_verdict.ipynb #2190d44a
 Key = tuple[float, int]  # a share of the labels, and a seed
@@ -60,6 +65,13 @@ class Outcome(NamedTuple):
 
     metric: str
     scores: dict[str, dict[Key, dict[str, float]]]  # by arm, then by share and seed, then by patient
+    trivial: float = 0.0  # the best score of a predictor that never looks
+    leaked: frozenset[str] = frozenset()  # the arms that were pretrained on test videos
+
+    def mean(self, arm: str, share: float | None = None) -> float:
+        "An arm's score with this `share` of the labels, or else with its largest."
+        share = share or max(self.scores[arm])[0]
+        return float(np.mean([np.mean([*x.values()]) for key, x in self.scores[arm].items() if key[0] == share]))
 
     def difference(self, arm: str, control: str | None) -> Difference | None:
         ours, theirs = self.scores.get(arm, {}), self.scores.get(control or "", {})
@@ -86,6 +98,10 @@ def outcomes(plan: Plan) -> dict[str, Outcome]:
                 result, key = read_json(file), (cell.row.settings["label_fraction"], cell.seed)
                 outcome = found.setdefault(task, Outcome("accuracy" if task == "classify" else result["headline"], {}))
                 outcome.scores.setdefault(arm_of(cell.row), {})[key] = _by_patient(result, plan.patients.get(task, {}))
+                trivial = [scores.get(outcome.metric) or 0 for scores in result.get("baselines", {}).values()]
+                saw = any(SEEN in caveat for caveat in result.get("caveats", []))
+                leaked = outcome.leaked | ({arm_of(cell.row)} if saw else set())
+                found[task] = outcome._replace(trivial=max([outcome.trivial, *trivial]), leaked=leaked)
     return found
 
 # %% ../../nbs/8_workflows/89da_verdict.ipynb #9f7d0b72
@@ -101,12 +117,17 @@ def answer(outcome: Outcome) -> str:
         return "No answer: no arm that pretrains has finished beside its control."
     if any(math.isnan(found.error) for found in tried.values()):
         return "No answer: there is one test video or patient, so luck cannot be told from a gain."
-    ends = {arm: found.interval(1 - 0.05 / len(tried)) for arm, found in tried.items()}
-    if better := [arm for arm, (low, _) in ends.items() if low > 0]:
+    if outcome.leaked:
+        return "No answer: pretraining saw test videos. Name them in videos.csv or in leave_out."
+    risk = 0.05 / len(tried)
+    clear = [arm for arm, found in tried.items() if found.interval(1 - risk)[0] > 0 and found.by_chance <= risk / 2]
+    if better := [arm for arm in clear if outcome.mean(arm) > outcome.trivial]:
         return f"Yes, with {' and '.join(better)}."
+    if clear:
+        return "No: the arms that gain do not beat the trivial baseline."
     if all(found.mean <= 0 for found in tried.values()):
         return "No: no arm that pretrains scores above its control."
-    return "Not shown: every gain from pretraining is small enough to be luck."
+    return "Not shown: with these test videos, every gain from pretraining could be luck."
 
 
 def verdict(found: Mapping[str, Outcome]) -> str:
@@ -118,6 +139,8 @@ def verdict(found: Mapping[str, Outcome]) -> str:
         for arm, control in pairs:
             if difference := outcome.difference(arm, control):
                 lines.append(f"- {arm} against {control}: {_points(difference)} of {outcome.metric}")
+        if len({seed for scores in outcome.scores.values() for _, seed in scores}) == 1:
+            lines.append("- With one seed, these intervals leave out the luck of the seed.")
         lines.append("")
     return "\n".join(lines)
 
@@ -130,11 +153,10 @@ def plot_verdict(found: Mapping[str, Outcome], note: str = "") -> Plot:
         colours, differences = {arm: f"C{i}" for i, arm in enumerate(ARMS)}, outcome.differences
         for arm, scores in outcome.scores.items():
             shares = sorted({share for share, _ in scores})
-            means = [
-                np.mean([np.mean([*x.values()]) for key, x in scores.items() if key[0] == share]) for share in shares
-            ]
+            means = [outcome.mean(arm, share) for share in shares]
             style = "o-" if ARMS[arm].pretrains else "s--"
             left.plot(100 * np.array(shares), 100 * np.array(means), style, color=colours[arm], label=arm, markersize=4)
+        left.axhline(100 * outcome.trivial, color="grey", linestyle=":", label="trivial baseline")
         left.set(xlabel="labels used, %", ylabel=f"{outcome.metric}, %")
         left.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
         for place, (arm, difference) in enumerate(differences.items()):
