@@ -120,7 +120,13 @@ def run_notebook(name: str, executed: PathLike, **parameters: Any) -> None:
 
 # %% ../../nbs/8_workflows/88_notebooks.ipynb #2a7e02be
 DEMO_PHANTOM = {"videos": 40, "frames": 16, "size": 128, "polyps": "all"}
-DEMO_PRETRAINING = {"steps": 700, "image_size": 128, "teacher_size": 192, "teacher_cache": 400, "monitors": 3}
+DEMO_PRETRAINING: dict[str, Any] = {
+    "steps": 700,
+    "image_size": 128,
+    "teacher_size": 192,
+    "teacher_cache": 400,
+    "monitors": 3,
+}
 DEMO_PRETRAINING |= {"drop_path": 0, "weight_decay": 0.05}  # so short a run has no time to learn by heart
 DEMO_TASK = {"task": "segment", "image_size": 128, "steps": 400, "validations": 2, "val_frames": 30}
 
