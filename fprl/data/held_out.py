@@ -4,17 +4,17 @@
 
 # %% auto #0
 __all__ = ['FOOTAGE_FILE', 'FOOTAGE_FORMAT', 'SEEN', 'splits_and_patients', 'with_relatives', 'held_out_paths', 'seen_by',
-           'record_footage', 'was_seen']
+           'record_footage', 'was_seen', 'leak_caveats']
 
 # %% ../../nbs/2_data/29c_held_out.ipynb #11115fd9
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..core.errors import FprlError, warn
+from ..core.errors import FprlError, first_few, warn
 from ..core.files import PathLike, check_format, read_json, write_json
 from .benchmarks import find_benchmarks
 from .corpus import footage_digest
-from .labelled import Catalogue, Findings
+from .labelled import Catalogue, Findings, Labelled
 from .layout import describe_videos, same_footage
 from .open_video import open_video
 from .surgmae_sets import is_cataract
@@ -78,19 +78,16 @@ SEEN = "of the test videos, which flatters it"  # by these words in its caveats,
 
 
 def _keys(video: Video) -> set[str]:
-    return {video.digest} | (
-        {footage_digest(video.path)} if isinstance(video, FrameFolder) else set()
-    )  # or a part of one
+    if isinstance(video, FrameFolder):  # which may be only a part of its folder
+        return {video.digest, footage_digest(video.path)}
+    return {video.digest}
 
 
 def seen_by(weights: PathLike | None) -> set[str]:
     "The digests of what some weights were pretrained on, if they lie in a run folder that says."
     path = Path(weights or "").expanduser()
-    if (
-        not weights
-        or not path.exists()
-        or not (file := (path if path.is_dir() else path.parent) / FOOTAGE_FILE).exists()
-    ):
+    file = (path if path.is_dir() else path.parent) / FOOTAGE_FILE
+    if not (weights and path.exists() and file.exists()):
         return set()
     check_format(file, (record := read_json(file)).get("format"), FOOTAGE_FORMAT)
     return set(record["digests"])
@@ -108,3 +105,10 @@ def record_footage(folder: Path, data: PathLike, videos: Iterable[Video], earlie
 
 def was_seen(video: Video, digests: set[str]) -> bool:
     return bool(digests) and not digests.isdisjoint(_keys(video))
+
+
+def leak_caveats(weights: PathLike | None, test: list[Labelled]) -> list[str]:
+    "A sentence for the result if `weights` were trained on any of the `test` videos, and otherwise none."
+    digests = seen_by(weights)
+    seen = [item.name for item in test if was_seen(item.video, digests)]
+    return [f"The encoder was trained on {len(seen)} {SEEN}: {first_few(seen)}."] if seen else []

@@ -76,25 +76,17 @@ class PhantomFrame:
         found = filter(None, ndimage.find_objects(self.surface.clip(min=0)))
         return [(x.start, y.start, x.stop, y.stop) for y, x in found]
 
-# %% ../../nbs/2_data/21_phantom.ipynb #f8289405
-class Phantom:
-    "One synthetic video, `size` pixels high and 5:4. A frame depends only on the arguments and its index."
-
-    fps = 30
-
-    def __init__(self, seed: int = 0, frames: int = 150, size: int = 160, polyp: bool = True) -> None:
-        self.seed, self.length, self.shape = seed, frames, (size, 2 * round(size * 5 / 8))
+# %% ../../nbs/2_data/21_phantom.ipynb #2454390a
+class _Procedure:
+    def __init__(self, seed: int, frames: int, polyp: bool) -> None:
         rng = np.random.default_rng(seed)
         self.centre, self.radius = _tube(rng)
         self.mucosa = _mucosa(rng)
         self.absorption = np.array([0.13, 1.05, 1.35]) * rng.uniform(0.85, 1.15) + rng.normal(0, [0.02, 0.04, 0.08])
 
         angle = rng.integers(_ANGLES)  # the spot lies on the near side of a fold, where the scope can see it
-        site = (
-            5
-            + self.radius[5 * ROWS_PER_UNIT : 7 * ROWS_PER_UNIT, angle].argmin() / ROWS_PER_UNIT
-            - rng.uniform(0.1, 0.3)
-        )
+        fold = 5 + self.radius[5 * ROWS_PER_UNIT : 7 * ROWS_PER_UNIT, angle].argmin() / ROWS_PER_UNIT
+        site = fold - rng.uniform(0.1, 0.3)
         self.target = self._on_wall(site, angle)
         spots = [(self.target, rng.uniform(0.28, 0.46))]
         if rng.random() < 0.4:
@@ -106,28 +98,6 @@ class Phantom:
         self.roll, span = rng.uniform(0, 2 * np.pi), (max(frames, 256),)
         self.shake = np.stack([0.11 * _noise(rng, span, 14) + 0.012 * _noise(rng, span, 1.5) for _ in range(5)], 1)
         self.blur = (_noise(rng, span, 1.5) - 1.4).clip(min=0)
-
-        self.rays = lens(*self.shape)
-        y, x = np.abs(np.meshgrid(*(np.linspace(-1, 1, n) for n in self.shape), indexing="ij"))
-        self.inside = (x < 0.9) & (y < 0.96) & (1.15 * x + y < 1.68)  # the octagon that the scope shows
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, index: int) -> PhantomFrame:
-        index = range(self.length)[index]
-        progress = index / self.length
-        eye, axes = self._camera(progress, self.shake[index])
-        rays = (self.rays @ axes.T).astype(np.float32)
-        scene = Scene(self.centre, self.radius, self.polyps, self._tool(progress, eye, axes))
-        depth, surface, column, normal = cast_rays(scene, eye, rays)
-
-        row = (eye[2] + depth * rays[:, 2]) * ROWS_PER_UNIT
-        light = _shade(_sample(self.mucosa, row, column), self.absorption, surface, depth, normal, rays)
-        image = _photograph(light.reshape(*self.shape, 3), self.blur[index], np.random.default_rng([self.seed, index]))
-        phase = PHASES[np.searchsorted(self.changes, progress)]
-        surface = surface.reshape(self.shape) * self.inside
-        return PhantomFrame(image * self.inside[..., None], surface, phase, bool(self.blur[index]))
 
     def _on_axis(self, z: float) -> ndarray:
         return np.array([*(np.interp(z, _Z[:, 0], coordinate) for coordinate in self.centre.T), z])
@@ -194,6 +164,37 @@ def _photograph(light: ndarray, blur: float, rng: np.random.Generator) -> ndarra
     light = ndimage.gaussian_filter(light.astype(np.float32), (*(0.5 + smear), 0))
     picture = 255 * np.tanh(1.15 * light) ** 0.6 + 1.5 * rng.standard_normal(light.shape, np.float32)
     return picture.clip(0, 255).astype(np.uint8)
+
+# %% ../../nbs/2_data/21_phantom.ipynb #a937be7b
+class Phantom(_Procedure):
+    "One synthetic video, `size` pixels high and 5:4. A frame depends only on the arguments and its index."
+
+    fps = 30
+
+    def __init__(self, seed: int = 0, frames: int = 150, size: int = 160, polyp: bool = True) -> None:
+        super().__init__(seed, frames, polyp)
+        self.seed, self.length, self.shape = seed, frames, (size, 2 * round(size * 5 / 8))
+        self.rays = lens(*self.shape)
+        y, x = np.abs(np.meshgrid(*(np.linspace(-1, 1, n) for n in self.shape), indexing="ij"))
+        self.inside = (x < 0.9) & (y < 0.96) & (1.15 * x + y < 1.68)  # the octagon that the scope shows
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: int) -> PhantomFrame:
+        index = range(self.length)[index]
+        progress = index / self.length
+        eye, axes = self._camera(progress, self.shake[index])
+        rays = (self.rays @ axes.T).astype(np.float32)
+        scene = Scene(self.centre, self.radius, self.polyps, self._tool(progress, eye, axes))
+        depth, surface, column, normal = cast_rays(scene, eye, rays)
+
+        row = (eye[2] + depth * rays[:, 2]) * ROWS_PER_UNIT
+        light = _shade(_sample(self.mucosa, row, column), self.absorption, surface, depth, normal, rays)
+        image = _photograph(light.reshape(*self.shape, 3), self.blur[index], np.random.default_rng([self.seed, index]))
+        phase = PHASES[np.searchsorted(self.changes, progress)]
+        surface = surface.reshape(self.shape) * self.inside
+        return PhantomFrame(image * self.inside[..., None], surface, phase, bool(self.blur[index]))
 
 # %% ../../nbs/2_data/21_phantom.ipynb #2f5c49d1
 def phantom_frames(indices: Sequence[int], size: int = 128, seed: int = 0) -> ndarray:

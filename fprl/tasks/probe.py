@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['PROBE_TASKS', 'POSITIVE_WEIGHT', 'PENALTY', 'SCORE_SIZE', 'fit_linear', 'Examples', 'gather_examples', 'frame_tokens',
-           'lesion_shares', 'probe_metric', 'probe_scores', 'trivial_scores']
+           'lesion_shares', 'probe_metric', 'probe_scores', 'fold_scores', 'trivial_scores']
 
 # %% ../../nbs/7_tasks/79_probe.ipynb #3f1e77ad
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -106,13 +106,14 @@ def probe_metric(task: str) -> str:
     return "dice" if task == "segment" else "accuracy"
 
 
-def probe_scores(task: str, encoder: Encoder, train: list[Examples], test: list[Examples]) -> dict[str, float]:
-    "Each `test` video's score, by name, for a probe fitted to `train`."
+def _features(task: str, encoder: Encoder, video: Examples) -> Tensor:
+    tokens = frame_tokens(encoder, video.pixels, pool=task != "segment")
+    return tokens.mean(0, keepdim=True) if task == "classify" else tokens
 
-    def features(video: Examples) -> Tensor:
-        tokens = frame_tokens(encoder, video.pixels, pool=task != "segment")
-        return tokens.mean(0, keepdim=True) if task == "classify" else tokens
 
+def _fit_and_score(
+    task: str, features: Callable[[Examples], Tensor], train: list[Examples], test: list[Examples]
+) -> dict[str, float]:
     x, y = torch.cat([features(video) for video in train]), torch.cat([video.targets for video in train])
     if task != "segment":
         classes, y = y.unique(return_inverse=True)
@@ -123,6 +124,25 @@ def probe_scores(task: str, encoder: Encoder, train: list[Examples], test: list[
     predict = fit_linear(x.flatten(0, 2), torch.cat([lesion_shares(v.targets, x.shape[1]) for v in train]).flatten())
     logits = (F.interpolate(predict(features(v))[:, None], SCORE_SIZE, mode="bilinear")[:, 0] for v in test)
     return {v.item.name: _dice(found > 0, v.targets) for v, found in zip(test, logits, strict=True)}
+
+
+def probe_scores(task: str, encoder: Encoder, train: list[Examples], test: list[Examples]) -> dict[str, float]:
+    "Each `test` video's score, by name, for a probe fitted to `train`."
+    return _fit_and_score(task, lambda video: _features(task, encoder, video), train, test)
+
+
+def fold_scores(
+    task: str, encoder: Encoder, folds: Iterable[tuple[list[Examples], list[Examples]]]
+) -> dict[str, float]:
+    "The same for several pairs of train and test. A video is encoded once, however many pairs it is in."
+    known: dict[int, Tensor] = {}
+
+    def features(video: Examples) -> Tensor:
+        if id(video) not in known:
+            known[id(video)] = _features(task, encoder, video)
+        return known[id(video)]
+
+    return {name: x for fold in list(folds) for name, x in _fit_and_score(task, features, *fold).items()}
 
 
 def trivial_scores(task: str, train: list[Examples], test: list[Examples]) -> dict[str, list[float]]:

@@ -28,7 +28,7 @@ from ..training.settings import OPERATIONAL, TrainSettings
 from ..training.trackers import require_tracker
 from .check import understand
 from .presets import is_smoke, resolve
-from .probe import ProbeSettings
+from .probe import ProbeSettings, probe_folds
 from .routing import FOR_ALL, StudySettings, route, row_preset, split_own, study_preset, without_foreign
 from .study import Row, Study
 from .task_presets import resolve_task
@@ -100,6 +100,7 @@ class _Namer:
     def __init__(self) -> None:
         self.footage, self.file, self.labels = cache(_footage), cache(_file_digest), cache(self._labels)
         self.videos = cache(lambda data: fingerprint(self.footage(data)))
+        self.folds = cache(probe_folds)
         self.tested: dict[str, list[Labelled]] = {}
         self.patients: dict[str, dict[str, str]] = {}
         self.held = cache(lambda data: sorted(map(footage_digest, held_out_paths(data))))
@@ -115,8 +116,14 @@ class _Namer:
 
     def probing(self, task: str, data: Path, s: ProbeSettings) -> str:
         as_tuning = resolve_task(task, "laptop", s.model_dump(include=set(SplitSettings.model_fields)))
-        values = s.model_dump(exclude={"device"}, exclude_defaults=True)
-        return f"{task}-probe-{fingerprint({'labels': self.labels(task, data, as_tuning)} | values)[:8]}"
+        values = {"labels": self.labels(task, data, as_tuning)} | s.model_dump(
+            exclude={"device"}, exclude_defaults=True
+        )
+        if s.folds:
+            folds = self.folds(task, data, s.model_copy(update={"seed": 0}))
+            self.tested[task] = [item for fold in folds for item in fold.test]
+            values["folds"] = fingerprint({str(i): fold.names for i, fold in enumerate(folds)})
+        return f"{task}-probe-{fingerprint(values)[:8]}"
 
     def _labels(self, task: str, data: Path, s: Any) -> tuple[str, ...]:
         labelled, _, splits = understand(task, data, s, findings := Findings())
@@ -175,7 +182,7 @@ class _Planner(NamedTuple):
     preset: str
     layers: list[dict[str, Any]]
     sources: dict[str, Path]  # each task's data
-    probing: bool
+    probing: Mapping[str, Any] | None  # the study's own settings for the probe, if that is what scores
     namer: _Namer
 
     def cell(self, row: Row, seed: int) -> Cell:
@@ -190,10 +197,9 @@ class _Planner(NamedTuple):
         )
         jobs = {}
         for task, source in self.sources.items():
-            if self.probing:
-                values = _probe_settings(
-                    task, tunings[task], s.image_size, seed if names_architecture(weights or "") else 0
-                )
+            if self.probing is not None:
+                drawn = seed if names_architecture(weights or "") else 0
+                values = _probe_settings(task, tunings[task] | self.probing, s.image_size, drawn)
                 leaf = self.namer.probing(task, source, ProbeSettings.parse(values))
             else:
                 values = tunings[task] | {"seed": seed}
@@ -215,7 +221,10 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
         raise FprlError(f"Setting {idle[0]}_data is given, but {idle[0]} is not among the tasks. Add it to them.")
     route(common, preset, TASKS if not data.exists() else tasks)
     sources = {task: Path(elsewhere.get(task, data)).expanduser() for task in tasks}
-    planner, cells = _Planner(data, folder, preset, common, sources, probing, _Namer()), list[Cell]()
+    if own.folds and not probing:
+        raise FprlError("Setting folds is for the probe. Add scoring=probe, or leave it out.")
+    for_probe = own.model_dump(include={"folds"}, exclude_none=True) if probing else None
+    planner, cells = _Planner(data, folder, preset, common, sources, for_probe, _Namer()), list[Cell]()
     for seed in own.seeds or range(1 if is_smoke(preset) else 3):
         for row in study.rows:
             try:

@@ -33,7 +33,7 @@ from ..training.progress import following
 from ..training.run import Run
 from .predict import SourceSettings, open_sources
 
-# %% ../../nbs/8_workflows/86_embed.ipynb #9f04fcc2
+# %% ../../nbs/8_workflows/86_embed.ipynb #6a460c61
 class EmbedSettings(SourceSettings):
     image_size: int | None = setting(
         None, "Frames are squeezed to this square. If unset, the run's own size, or 224", ge=32, le=1024, multiple_of=16
@@ -50,7 +50,7 @@ def clip_features(encoder: Encoder, video: Video, frames: ndarray, size: int, le
         pixels = plain_view(np.array(batch), size).to(encoder.mean.device)
         yield from encoder(encoder.normalise(pixels)).mean((1, 2, 3)).float().cpu().numpy()
 
-
+# %% ../../nbs/8_workflows/86_embed.ipynb #12bd99cc
 def _write_npz(path: Path, columns: dict[str, ndarray], features: Iterator[ndarray], width: int) -> None:
     with atomic(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         with archive.open("features.npy", "w", force_zip64=True) as file:

@@ -17,7 +17,7 @@ from accelerate import Accelerator
 from ..core.errors import FprlError, counted, first_few, warn
 from ..core.files import PathLike, write_json
 from ..data.corpus import hold_frames
-from ..data.held_out import SEEN, record_footage, seen_by, was_seen
+from ..data.held_out import leak_caveats, record_footage, seen_by
 from ..data.labelled import Findings, Labelled
 from ..data.splits import Splits
 from ..encoders.contract import Encoder
@@ -40,7 +40,7 @@ from ..training.settings import OPERATIONAL
 from ..training.skips import Skips
 from .check import understand
 from .figures import plot_curves
-from .results import assess, format_result
+from .results import assess, data_caveats, format_result
 from .task_presets import resolve_task
 
 # %% ../../nbs/8_workflows/84_finetune.ipynb #3be66802
@@ -147,24 +147,16 @@ def _run(
     start = f"{weights or s.encoder}{' from scratch' if scratch else ''}"
     say(f"Encoder  {start}, {size:,} parameters{', frozen' if s.frozen else ''}", flush=True)
     if chosen := {name: value for name, value in job.settings if value != getattr(s, name)}:
-        say(
-            "Chosen   "
-            + ", ".join(
-                f"{name}={round(value, 4) if isinstance(value, float) else value}" for name, value in chosen.items()
-            )
-        )
+        words = (f"{name}={round(x, 4) if isinstance(x, float) else x}" for name, x in chosen.items())
+        say(f"Chosen   {', '.join(words)}")
     if run.result_file.exists():
         say(f"Run      already done\n{format_result(run.result)}", flush=True)
         return
     if s.frozen and scratch:
         warn("The encoder is frozen at random weights. That is a baseline; give weights for anything else.")
 
-    caveats = ["The data is synthetic. It says nothing about patients."] * (
-        Path(data).expanduser() / "phantom.json"
-    ).exists()
-    if (digests := seen_by(weights)) and (seen := [item.name for item in splits.test if was_seen(item.video, digests)]):
-        caveats.append(f"The encoder was trained on {len(seen)} {SEEN}: {first_few(seen)}.")
-        warn(caveats[-1])
+    for leak in (leaks := leak_caveats(weights, splits.test)):
+        warn(leak)
 
     torch.manual_seed(s.seed + 1)  # so that the head starts the same on any weights
     job.cache, first = run.path / "features", job.first_stage()
@@ -181,10 +173,10 @@ def _run(
     if accelerator.is_main_process:
         found = {"path": str(data), "layout": labelled.layout, "labels": labelled.counts(), "notes": findings.notes}
         about = {"settings": s.model_dump(), "chosen": chosen, "inputs": inputs, "data": found}
-        record_footage(run.path, data, [item.video for item in splits.train], earlier=digests)
+        record_footage(run.path, data, [item.video for item in splits.train], earlier=seen_by(weights))
         run.begin(task=task, preset=preset, weights=None if weights is None else str(weights), **about)
     if _fit(job, first, trainer, splits):
-        _test(trainer, splits, job.cache, caveats)
+        _test(trainer, splits, job.cache, data_caveats(data) + leaks)
 
 # %% ../../nbs/8_workflows/84_finetune.ipynb #219ae96e
 def finetune(

@@ -152,7 +152,9 @@ def resolve(preset: str, changes: Mapping[str, Any]) -> Any:
 _FIRST = _SMALL | {"encoder": "endomamba-mini", "teacher": "facebook/dinov2-small", "image_size": 128}
 _FIRST |= {"queries": "scatter", "decoder_depth": 2, "head_width": 512}
 _FIRST |= {"steps": 1000, "batch_size": 8, "lr": 1e-3, "save_every": 100}
-_SECOND = _LAPTOP | {"image_size": 128, "batch_size": 8, "steps": 1600, "drop_path": 0.0, "weight_decay": 0.05}
+_SECOND = _FIRST | {"view_frames": 1, "decoder_depth": 1, "teacher_cache": 1500, "teacher_size": 256}
+_SECOND |= {"prior": "attention", "prior_weight": 0.9, "dense_weight": 8.0, "context_grad": True}
+_SECOND |= {"turn_views": True, "steps": 1600, "lr": 3e-3, "beta2": 0.95}
 _LAPTOP_RECIPES = [_FIRST, _SECOND, _LAPTOP]
 LAPTOP_RECIPE = len(_LAPTOP_RECIPES)
 

@@ -28,6 +28,9 @@ class StudySettings(Settings):
     seeds: list[int] | None = setting(None, "How many seeds, or a list of them. If unset, 3, or 1 under smoke")
     tasks: list[str] | None = setting(None, "The tasks, or none. If unset, all that there are labels for")
     scoring: Literal["finetune", "probe"] = setting("finetune", "finetune, or probe: a frozen linear probe, in seconds")
+    folds: int | None = setting(
+        None, "Under scoring=probe: test every labelled video, by cross-validation", ge=2, le=100
+    )
     parallel: int | None = setting(None, "Cells at a time. If unset, as many as the GPUs allow, or 1", ge=1, le=256)
 
     @field_validator("seeds", mode="before")

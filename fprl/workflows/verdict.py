@@ -116,7 +116,7 @@ def answer(outcome: Outcome) -> str:
     if not tried:
         return "No answer: no arm that pretrains has finished beside its control."
     if any(math.isnan(found.error) for found in tried.values()):
-        return "No answer: there is one test video or patient, so luck cannot be told from a gain."
+        return "No answer: one test video or patient cannot tell a gain from luck. Try the probe with folds=5."
     if outcome.leaked:
         return "No answer: pretraining saw test videos. Name them in videos.csv or in leave_out."
     risk = 0.05 / len(tried)
