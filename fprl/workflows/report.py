@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     values: dict[int, float]  # by seed
     baseline: float | None
     paper: tuple[float, float | None] | None
+    seedless: bool = False  # whether all seeds share one result, as when given weights are probed
 
     @property
     def mean(self) -> float | None:
@@ -40,7 +41,7 @@ class Entry(NamedTuple):
 
     @property
     def deviation(self) -> float | None:
-        return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
+        return statistics.stdev(self.values.values()) if len(self.values) > 1 and not self.seedless else None
 
 
 class Table(NamedTuple):
@@ -61,7 +62,9 @@ def _entry(cells: Sequence[Cell], task: str, score: str) -> Entry:
     values = {seed: x for seed, result in results.items() if (x := result["metrics"][score]) is not None}
     trivial = [scores[score] or 0.0 for result in results.values() for scores in result["baselines"].values()]
     paper = cells[0].row.paper.get(task) if _PUBLISHED.get(task) == score else None
-    return Entry(values, max(trivial, default=None), paper and (paper[0] / 100, paper[1] and paper[1] / 100))
+    paper = paper and (paper[0] / 100, paper[1] and paper[1] / 100)
+    seedless = len(cells) > 1 and len({cell.tunings[task].out for cell in cells}) == 1
+    return Entry(values, max(trivial, default=None), paper, seedless)
 
 # %% ../../nbs/8_workflows/89d_report.ipynb #68698401
 def _notes(plan: Plan, seeds: int) -> list[str]:
@@ -102,7 +105,10 @@ def collect(plan: Plan) -> Table:
         for score in dict.fromkeys([headline, _PUBLISHED[task] if task in first.row.paper else headline]):
             columns[task, score] = [_entry(cells, task, score) for cells in by_row]
     labels, seeds = [row.label for row in plan.study.rows], len(by_row[0])
-    return Table(plan.study.title, seeds, labels, columns, _notes(plan, seeds))
+    notes = _notes(plan, seeds)
+    if any(entry.seedless for entries in columns.values() for entry in entries):
+        notes.insert(1, "Weights that were given do not depend on the seed, so their probe has no deviation.")
+    return Table(plan.study.title, seeds, labels, columns, notes)
 
 # %% ../../nbs/8_workflows/89d_report.ipynb #d16fd28d
 def _percent(mean: float | None, deviation: float | None = None, decimals: int = 1) -> str:
