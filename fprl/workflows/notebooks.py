@@ -60,7 +60,7 @@ def default_phantom(run: Path, preset: str, videos: int) -> Path:
     size = {"videos": 6, "frames": 24, "size": 96} if preset.endswith("smoke") else {"videos": videos}
     return make_phantom(run.with_name(f"{run.name}-phantom"), **size)
 
-
+# %% ../../nbs/8_workflows/88_notebooks.ipynb #675853d9
 def _interruptibly(execute: Callable[..., Any]) -> None:
     """Pass a stop on to the kernel, which can then save. On the main thread, papermill would shut it down instead.
 
@@ -126,8 +126,9 @@ DEMO_PRETRAINING: dict[str, Any] = {
     "teacher_size": 192,
     "teacher_cache": 400,
     "monitors": 3,
+    "drop_path": 0,  # so short a run has no time to learn by heart
+    "weight_decay": 0.05,
 }
-DEMO_PRETRAINING |= {"drop_path": 0, "weight_decay": 0.05}  # so short a run has no time to learn by heart
 DEMO_TASK = {"task": "segment", "image_size": 128, "steps": 400, "validations": 2, "val_frames": 30}
 
 

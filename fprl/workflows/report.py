@@ -188,33 +188,14 @@ def write_report(table: Table, folder: Path, name: str) -> None:
     for suffix, text in [("md", as_markdown(table)), ("tex", as_latex(table))]:
         with atomic(folder / f"{name}.{suffix}") as partial:
             partial.write_text(text, encoding="utf-8")
-    header = [
-        "row",
-        "task",
-        "score",
-        "mean",
-        "deviation",
-        "seeds",
-        "values",
-        "baseline",
-        "paper_mean",
-        "paper_deviation",
-    ]
+    header = ["row", "task", "score", "mean", "deviation", "seeds", "values"]
+    header += ["baseline", "paper_mean", "paper_deviation"]
     with table_writer(folder / f"{name}.csv", header) as add:
         for (task, score), entries in table.columns.items():
             for label, e in zip(table.labels, entries, strict=True):
                 each = " ".join(f"{seed}={value:.6g}" for seed, value in e.values.items())
-                line = [
-                    label,
-                    task,
-                    score,
-                    e.mean,
-                    e.deviation,
-                    len(e.values),
-                    each,
-                    e.baseline,
-                    *(e.paper or [None] * 2),
-                ]
+                line = [label, task, score, e.mean, e.deviation, len(e.values), each]
+                line += [e.baseline, *(e.paper or (None, None))]
                 add(round(x, 6) if isinstance(x, float) else x for x in line)
     if table.columns:
         plot_table(table).save(folder / f"{name}.png")
