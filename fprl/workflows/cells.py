@@ -13,22 +13,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.errors import FprlError, first_few, warn
+from ..core.errors import FprlError, did_you_mean, first_few, warn
 from ..core.files import PathLike
 from ..data.corpus import find_videos, footage_digest
-from ..data.held_out import held_out_paths, was_seen
-from ..data.labelled import Findings, Labelled
+from ..data.held_out import held_out_paths, leak_caveats, was_seen
+from ..data.labelled import Findings, Labelled, LabelledSet
 from ..data.read_labels import labelled_tasks
-from ..data.splits import SplitSettings
+from ..data.splits import Splits, SplitSettings
 from ..data.video_lists import listed_videos
 from ..encoders.weights import ENCODER_FILE, find_weights, fingerprint, names_architecture
 from ..tasks.model_file import TASKS
-from ..tasks.probe import PROBE_TASKS
+from ..tasks.probe import PROBE_TASKS, PROBE_VERSION
 from ..training.settings import OPERATIONAL, TrainSettings
 from ..training.trackers import require_tracker
 from .check import understand
 from .presets import is_smoke, resolve
-from .probe import ProbeSettings, probe_folds
+from .probe import ProbeSettings, probe_folds, probe_labels
 from .routing import FOR_ALL, StudySettings, route, row_preset, split_own, study_preset, without_foreign
 from .study import Row, Study
 from .task_presets import resolve_task
@@ -100,7 +100,7 @@ class _Namer:
     def __init__(self) -> None:
         self.footage, self.file, self.labels = cache(_footage), cache(_file_digest), cache(self._labels)
         self.videos = cache(lambda data: fingerprint(self.footage(data)))
-        self.folds = cache(probe_folds)
+        self.folds = cache(self._folds)
         self.tested: dict[str, list[Labelled]] = {}
         self.patients: dict[str, dict[str, str]] = {}
         self.held = cache(lambda data: sorted(map(footage_digest, held_out_paths(data))))
@@ -115,23 +115,28 @@ class _Namer:
         return f"{task}-{fingerprint({'labels': labels} | _decisive(s))[:8]}"
 
     def probing(self, task: str, data: Path, s: ProbeSettings) -> str:
-        as_tuning = resolve_task(task, "laptop", s.model_dump(include=set(SplitSettings.model_fields)))
-        values = {"labels": self.labels(task, data, as_tuning)} | s.model_dump(
-            exclude={"device"}, exclude_defaults=True
-        )
+        split = s.model_dump(include=set(SplitSettings.model_fields))
         if s.folds:
-            folds = self.folds(task, data, s.model_copy(update={"seed": 0}))
-            self.tested[task] = [item for fold in folds for item in fold.test]
-            values["folds"] = fingerprint({str(i): fold.names for i, fold in enumerate(folds)})
+            labels = self.folds(task, data, ProbeSettings(**split, folds=s.folds))
+        else:
+            labels = self.labels(task, data, resolve_task(task, "laptop", split))
+        values = {"labels": labels, "probe": PROBE_VERSION} | s.model_dump(exclude={"device"}, exclude_defaults=True)
         return f"{task}-probe-{fingerprint(values)[:8]}"
 
     def _labels(self, task: str, data: Path, s: Any) -> tuple[str, ...]:
         labelled, _, splits = understand(task, data, s, findings := Findings())
         findings.require_none(f"{data} for {task}")
         assert labelled and splits
-        self.tested[task] = splits.test
+        return self._noted(task, data, labelled, [splits])
+
+    def _folds(self, task: str, data: Path, s: ProbeSettings) -> tuple[str, ...]:
+        return self._noted(task, data, probe_labels(task, data), probe_folds(task, data, s))
+
+    def _noted(self, task: str, data: Path, labelled: LabelledSet, splits: list[Splits]) -> tuple[str, ...]:
+        "Remember who is tested, and return what stands for these labels and splits."
+        self.tested[task] = [item for split in splits for item in split.test]
         self.patients[task] = {item.name: f"patient {item.patient}" for item in labelled.items if item.patient}
-        return self.videos(data), labelled.fingerprint(), fingerprint(splits.names)
+        return self.videos(data), labelled.fingerprint(), *(fingerprint(split.names) for split in splits)
 
 # %% ../../nbs/8_workflows/89c_cells.ipynb #800b2162
 def _layers(study: Study, given: Mapping[str, Any]) -> tuple[StudySettings, dict[str, Any], list[dict[str, Any]]]:
@@ -154,21 +159,32 @@ def _check_ahead(s: Any, data: Path) -> None:
             warn(f"There are no weights at {path}, so the cells that need them will fail.")
 
 
-def _warn_of_leaks(s: Any, data: Path, namer: _Namer) -> None:
-    "Say so before the hours are spent, if pretraining would see a task's test videos."
+def _check_footage(s: Any, data: Path, namer: _Namer, folds: int | None) -> None:
+    "Say so before the hours are spent, if pretraining would see a task's test videos, or none at all."
     spared = set(namer.held(data) if s.held_out == "skip" else [])
     spared |= set(map(footage_digest, listed_videos(Path(s.leave_out).expanduser(), data) if s.leave_out else []))
-    used = set(namer.footage(data).values()) - spared
+    if not (used := set(namer.footage(data).values()) - spared):
+        raise FprlError(f"Every video of {data} is a test video or in leave_out, so none is left to pretrain on.")
+    advice = "Under folds all are tested, so pretrain on other recordings" if folds else "Name them in a leave_out file"
     for task, items in namer.tested.items():
         if seen := [item.name for item in items if was_seen(item.video, used)]:
-            warn(f"Pretraining will see test videos of {task}: {first_few(seen)}. Name them in a leave_out file.")
+            warn(f"Pretraining will see test videos of {task}: {first_few(seen)}. {advice}.")
+
+
+def _warn_of_seen(cells: list[Cell], namer: _Namer) -> None:
+    "The same for runs that are scored as they are."
+    for weights in dict.fromkeys(cell.weights for cell in cells if cell.weights):
+        for task, items in namer.tested.items():
+            for caveat in leak_caveats(weights, items):
+                warn(f"{weights}, for {task}: {caveat}")
 
 # %% ../../nbs/8_workflows/89c_cells.ipynb #8b23472b
 def _probe_settings(task: str, tuning: Mapping[str, Any], size: int, seed: int) -> dict[str, Any]:
     if task not in PROBE_TASKS:
         raise FprlError(f"There is no probe for {task}. Leave it out of tasks, or use scoring=finetune.")
     if idle := tuning.keys() - ProbeSettings.model_fields.keys() - FOR_ALL:
-        raise FprlError(f"Fine-tuning's setting {min(idle)} does nothing under scoring=probe. Leave it out.")
+        hint = did_you_mean(min(idle), ["folds"]) or " Leave it out."
+        raise FprlError(f"Fine-tuning's setting {min(idle)} does nothing under scoring=probe.{hint}")
     return {"image_size": size, "seed": seed} | {
         name: x for name, x in tuning.items() if name in ProbeSettings.model_fields
     }
@@ -234,7 +250,8 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
             if len(cells) <= len(study.rows) and not cell.weights:
                 _check_ahead(resolve(cell.preset or preset, cell.pretraining.settings), data)
     if first := next((cell for cell in cells if not cell.weights), None):
-        _warn_of_leaks(resolve(first.preset or preset, first.pretraining.settings), data, planner.namer)
+        _check_footage(resolve(first.preset or preset, first.pretraining.settings), data, planner.namer, own.folds)
+    _warn_of_seen(cells, planner.namer)
     if not tasks and own.tasks is None:
         warn(f"{data} has no labels, so the study only pretrains. To score it, add for example segment_data=PATH.")
     if len(study.rows) > 1 and len({cell.notebook for cell in cells[: len(study.rows)]}) == 1:

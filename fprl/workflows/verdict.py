@@ -28,6 +28,7 @@ class Difference(NamedTuple):
     error: float  # the standard error, or NaN with one patient
     freedom: float
     by_chance: float = 0.0  # that share of sign patterns
+    patients: int = 1
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         half = self.error and self.error * float(stats.t.ppf((1 + level) / 2, self.freedom))
@@ -44,7 +45,8 @@ def paired(differences: ndarray) -> Difference:
     flips = stats.permutation_test(
         [differences.mean(0)], np.mean, permutation_type="samples", alternative="greater", random_state=0
     )
-    return Difference(float(differences.mean()), math.sqrt(variance), float(freedom), float(flips.pvalue))
+    mean, patients = float(differences.mean()), differences.shape[1]
+    return Difference(mean, math.sqrt(variance), float(freedom), float(flips.pvalue), patients)
 
 # %% ../../nbs/8_workflows/89da_verdict.ipynb #2190d44a
 Key = tuple[float, int]  # a share of the labels, and a seed
@@ -67,6 +69,7 @@ class Outcome(NamedTuple):
     scores: dict[str, dict[Key, dict[str, float]]]  # by arm, then by share and seed, then by patient
     trivial: float = 0.0  # the best score of a predictor that never looks
     leaked: frozenset[str] = frozenset()  # the arms that were pretrained on test videos
+    crossed: bool = False  # whether folds made every labelled video a test video
 
     def mean(self, arm: str, share: float | None = None) -> float:
         "An arm's score with this `share` of the labels, or else with its largest."
@@ -101,7 +104,8 @@ def outcomes(plan: Plan) -> dict[str, Outcome]:
                 trivial = [scores.get(outcome.metric) or 0 for scores in result.get("baselines", {}).values()]
                 saw = any(SEEN in caveat for caveat in result.get("caveats", []))
                 leaked = outcome.leaked | ({arm_of(cell.row)} if saw else set())
-                found[task] = outcome._replace(trivial=max([outcome.trivial, *trivial]), leaked=leaked)
+                best = max([outcome.trivial, *trivial])
+                found[task] = outcome._replace(trivial=best, leaked=leaked, crossed="folds" in result)
     return found
 
 # %% ../../nbs/8_workflows/89da_verdict.ipynb #9f7d0b72
@@ -118,7 +122,8 @@ def answer(outcome: Outcome) -> str:
     if any(math.isnan(found.error) for found in tried.values()):
         return "No answer: one test video or patient cannot tell a gain from luck. Try the probe with folds=5."
     if outcome.leaked:
-        return "No answer: pretraining saw test videos. Name them in videos.csv or in leave_out."
+        how = "Under folds all are tested" if outcome.crossed else "Name them in videos.csv or in leave_out"
+        return f"No answer: pretraining saw test videos. {how}, and pretrain without them."
     risk = 0.05 / len(tried)
     clear = [arm for arm, found in tried.items() if found.interval(1 - risk)[0] > 0 and found.by_chance <= risk / 2]
     if better := [arm for arm in clear if outcome.mean(arm) > outcome.trivial]:
@@ -127,6 +132,9 @@ def answer(outcome: Outcome) -> str:
         return "No: the arms that gain do not beat the trivial baseline."
     if all(found.mean <= 0 for found in tried.values()):
         return "No: no arm that pretrains scores above its control."
+    if (have := max(found.patients for found in tried.values())) < (need := math.ceil(math.log2(2 / risk))):
+        advice = "Label more" if outcome.crossed else "Try the probe with folds=5"
+        return f"Not shown: even a large gain takes {need} test videos or patients, and there are {have}. {advice}."
     return "Not shown: with these test videos, every gain from pretraining could be luck."
 
 
@@ -165,7 +173,7 @@ def plot_verdict(found: Mapping[str, Outcome], note: str = "") -> Plot:
         right.axvline(0, color="grey", linewidth=1)
         right.set_yticks(range(len(differences)), [f"{arm} − {ARMS[arm].control}" for arm in differences], fontsize=8)
         right.set(xlabel="paired difference in points, 95% interval", ylim=(max(len(differences), 1) - 0.5, -0.5))
-        row.suptitle(f"Did pretraining help {task}{note}? {answer(outcome)}", fontsize=10)
+        row.suptitle(f"Did pretraining help {task}{note}? {answer(outcome)}", fontsize=10, wrap=True)
     return figure
 
 
