@@ -160,7 +160,7 @@ def plot_table(table: Table) -> Plot:
     panels = [(key, theirs) for key, x in table.columns.items() for theirs in (False, True)[: 1 + bool(x[0].paper)]]
     across, height = min(len(panels), 4), 0.9 + 0.27 * min(len(table.labels), 100)
     down = -(-len(panels) // across)
-    figure = Plot(1.8 + 2.2 * across, 0.3 + down * height)
+    figure = Plot(1.8 + 2.2 * across, 0.5 + down * height)
     for i, ((task, score), theirs) in enumerate(panels):
         axes = figure.add_subplot(down, across, i + 1)
         for row, entry in enumerate(table.columns[task, score]):
@@ -180,6 +180,7 @@ def plot_table(table: Table) -> Plot:
         axes.set_title(f"{task} {score}, %" + ("\n(the paper's)" if theirs else ""), fontsize=9)
     synthetic = " (synthetic data)" * any("synthetic" in note for note in table.notes)
     figure.suptitle(table.title + synthetic, fontsize=10, parse_math=False)
+    figure.supxlabel("Bars: ± deviation. Small dots: seeds. Dotted: best trivial baseline.", fontsize=7)
     return figure
 
 
