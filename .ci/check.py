@@ -6,7 +6,6 @@
 import json
 import multiprocessing
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -67,22 +66,6 @@ def check_export() -> None:
         raise Failure(f"Out of step with nbs/: {', '.join(stale)}. Delete them and run `make export`.")
 
 
-def check_layers() -> None:
-    """A module may import only from notebooks with lower numbers."""
-    layers = []
-    for notebook in sorted(NOTEBOOKS, key=lambda path: path.name, reverse=True):
-        exported = re.search(r"#\s?\| default_exp (\w+\.[\w.]+)", notebook.read_text(encoding="utf-8"))
-        if exported:
-            layers.append(f"    fprl.{exported[1]}\n")
-    with tempfile.TemporaryDirectory() as folder:
-        contract = Path(folder) / "layers.ini"
-        contract.write_text(
-            "[importlinter]\nroot_package = fprl\n[importlinter:contract:order]\n"
-            f"name = Imports follow the notebook numbers\ntype = layers\nlayers =\n{''.join(layers)}"
-        )
-        run("lint-imports", "--config", contract, "--no-cache")
-
-
 def execute(notebook: Path, output: Path) -> bool:
     """Run a notebook's cells in this process, and say whether all passed."""
     from nbdev.test import test_nb
@@ -128,7 +111,7 @@ def main(words: list[str]) -> int:
         "ruff check": partial(run, "ruff", "check", ".", ".ci"),
         "ruff format": partial(run, "ruff", "format", "--check", "nbs", ".ci", "setup.py"),
         "mypy": partial(run, "mypy"),
-        "layers": check_layers,
+        "layers": partial(run, "lint-imports", "--no-cache"),
     } | {path.relative_to(ROOT).as_posix(): partial(check_notebook, path) for path in notebooks}
     checks = {name: check for name, check in checks.items() if not words or any(w in name for w in words)}
     if not checks:
