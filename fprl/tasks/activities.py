@@ -23,7 +23,7 @@ from .clip_head import ClipModel, ClipSettings, training_clip
 from .drawing import plot_class_scores, plot_confusion, plot_labelled_timelines
 from .features import Extractor, Tiling, take_frames
 from .metrics import Scores, average_precisions, by_class, class_scores, confusion, mean_present
-from .task import Baseline, Predictions, Stage, Task, finite, spread
+from .task import TASKS, Baseline, Predictions, Stage, Task, finite, spread
 from .temporal import BiGRU, Sequences
 from ..training.settings import OPERATIONAL, TrainSettings
 from ..video.video import Video
@@ -190,8 +190,14 @@ class TrainedByClip(ScoredByClip):
         return {"frames": frames, "label": int(item.targets[middle[0]])}
 
 # %% ../../nbs/4_tasks/11_activities.ipynb #e7cea117
+@TASKS.register("activities", place=5)
 class Activities(TrainedByClip):
-    name, settings_type, headline, criterion, streams = "activities", ActivitySettings, "map", "map", False
+    settings_type = ActivitySettings
+    headline = "map"
+    criterion = "map"
+    published = "map"
+    probed = True
+    streams = False
 
     def build(self, encoder: Encoder, fresh: bool = True) -> ActivityModel:
         return ActivityModel(encoder, self.settings, len(self.classes))

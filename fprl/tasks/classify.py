@@ -23,7 +23,7 @@ from ..samples.augment import plain_view, three_views
 from .clip_head import ClipModel, ClipSettings, training_clip
 from .drawing import plot_confusion, plot_timelines
 from .metrics import Scores, by_class, class_scores, classification_scores, confusion
-from .task import Baseline, Predictions, Task, finite
+from .task import TASKS, Baseline, Predictions, Task, finite
 from ..video.video import Video
 
 # %% ../../nbs/4_tasks/03_classify.ipynb #67a1b777
@@ -73,8 +73,13 @@ def _confusion(records: list[Verdict]) -> ndarray:
     return confusion(truth, probabilities.argmax(1), probabilities.shape[1])
 
 # %% ../../nbs/4_tasks/03_classify.ipynb #14049142
+@TASKS.register("classify", place=1)
 class Classify(Task):
-    name, settings_type, headline, criterion = "classify", ClassifySettings, "f1", "accuracy"
+    settings_type = ClassifySettings
+    headline = "f1"
+    criterion = "accuracy"
+    published = "f1"
+    probed = True
 
     def __init__(self, settings: ClassifySettings, classes: list[str]) -> None:
         super().__init__(settings, classes)

@@ -29,6 +29,7 @@ from .mask_decoder import as_map
 from .metrics import Scores, by_class
 from .stft import Refiner, detections, refinement_losses
 from fprl.tasks.task import (
+    TASKS,
     Baseline,
     FrameSettings,
     FrameTask,
@@ -110,7 +111,10 @@ class Detector(TaskModel):
 class DetectFrames(FrameTask):
     "How a frame and its supports are drawn for training, and streamed for prediction."
 
-    name, settings_type, headline, criterion = "detect", DetectSettings, "f1", "ap50"
+    settings_type = DetectSettings
+    headline = "f1"
+    criterion = "ap50"
+    published = "presence_f1"
 
     def build(self, encoder: Encoder, fresh: bool = True) -> Detector:
         return Detector(encoder, self.settings, len(self.classes))
@@ -163,6 +167,7 @@ class DetectFrames(FrameTask):
             yield target, found * [*np.divide(video.size[::-1] * 2, s.image_size), 1, 1]
 
 # %% ../../nbs/4_tasks/08_detect.ipynb #ff005277
+@TASKS.register("detect", place=3)
 class Detect(DetectFrames):
     def compare(self, item: Labelled, predictions: Predictions) -> Matches:
         return match_frames(zip(item.targets, (found for _, found in predictions), strict=True), len(self.classes))

@@ -29,7 +29,7 @@ from ..samples.augment import plain_view, random_view
 from ..samples.sampling import sample_evenly
 from .drawing import plot_confusion, plot_labelled_timelines
 from .metrics import Scores, by_class, class_scores, confusion, phase_scores
-from .task import Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, batched, finite, pooled
+from .task import TASKS, Baseline, Pool, Predictions, Task, TaskModel, TaskSettings, batched, finite, pooled
 from ..video.video import Video
 
 # %% ../../nbs/4_tasks/09_phases.ipynb #2ea7ba5b
@@ -107,8 +107,12 @@ class Timeline(NamedTuple):
     predicted: ndarray
 
 
+@TASKS.register("phases", place=4)
 class Phases(Task):
-    name, settings_type, headline, criterion = "phases", PhaseSettings, "accuracy", "accuracy"
+    settings_type = PhaseSettings
+    headline = "accuracy"
+    criterion = "accuracy"
+    probed = True
 
     def build(self, encoder: Encoder, fresh: bool = True) -> PhaseModel:
         return PhaseModel(encoder, self.settings, len(self.classes), fresh)

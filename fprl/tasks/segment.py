@@ -27,6 +27,7 @@ from .drawing import OUTCOMES, draw_mask_outcomes
 from .mask_decoder import MaskDecoder, mask_losses, skip_blocks
 from .metrics import Scores, by_class, class_scores, confusion, overlap
 from fprl.tasks.task import (
+    TASKS,
     Baseline,
     FrameSettings,
     FrameTask,
@@ -96,7 +97,11 @@ class Overlaps(NamedTuple):
 class SegmentClips(FrameTask):
     "How clips are drawn for training, and cut for prediction."
 
-    name, settings_type, headline, criterion = "segment", SegmentSettings, "dice", "dice_pooled"
+    settings_type = SegmentSettings
+    headline = "dice"
+    criterion = "dice_pooled"
+    published = "dice"
+    probed = True
 
     def build(self, encoder: Encoder, fresh: bool = True) -> Segmenter:
         return Segmenter(encoder, self.settings, len(self.classes))
@@ -147,6 +152,7 @@ class SegmentClips(FrameTask):
             yield from zip(indices[wanted[indices]].tolist(), finite(logits), strict=True)
 
 # %% ../../nbs/4_tasks/05_segment.ipynb #712e243d
+@TASKS.register("segment", place=2)
 class Segment(SegmentClips):
     def compare(self, item: Labelled, predictions: Predictions) -> Overlaps:
         counts, shares, side = [], [], self.settings.score_size
