@@ -17,7 +17,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from ..core.settings import setting
-from .contract import Architecture, Encoder, Grid
+from .contract import ENCODERS, Architecture, Encoder, Grid
 from .embedding import PatchEmbedding, learned, patchify, resize_positions
 
 # %% ../../nbs/1_encoders/08_dinov2.ipynb #15bc782f
@@ -26,10 +26,14 @@ class DINOv2Architecture(Architecture):
     native_patch: int = setting(14, "Side of the patches that the weights were trained on", ge=1)
 
 
+@ENCODERS.register("dinov2", place=4)
 class DINOv2(Encoder):
     "A transformer over the patches of each frame. Its blocks are timm's."
 
-    kind, even_masks = "dinov2", True
+    architecture: DINOv2Architecture
+    architecture_type = DINOv2Architecture
+    even_masks = True
+    patches: PatchEmbedding
     no_weight_decay = ("positions", "class_token", "class_position")
 
     def __init__(self, architecture: DINOv2Architecture) -> None:

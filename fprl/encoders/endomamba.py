@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from ..core.errors import FprlError
 from ..core.settings import setting
-from .contract import Architecture, Encoder, Grid
+from .contract import ENCODERS, Architecture, Encoder, Grid
 from .embedding import PatchEmbedding, learned, resize_positions, sinusoid
-from ..ssm.mamba import MambaBlock
+from ..ssm.mamba import MAMBA_SIZES, MambaBlock
 
 # %% ../../nbs/1_encoders/05_endomamba.ipynb #84fb51df
 class EndoMambaArchitecture(Architecture):
@@ -29,10 +29,14 @@ class EndoMambaArchitecture(Architecture):
         return block % 2 == 0 if self.interleave else block < self.depth // 2
 
 
+@ENCODERS.register("endomamba", place=1)
 class EndoMamba(Encoder):
     "Bidirectional within a frame, causal across frames."
 
-    kind, even_masks = "endomamba", True
+    architecture: EndoMambaArchitecture
+    architecture_type = EndoMambaArchitecture
+    sizes = MAMBA_SIZES
+    even_masks = True
     no_weight_decay = ("positions", "class_token", "class_position", "mask_token")
 
     def __init__(self, architecture: EndoMambaArchitecture) -> None:

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from ..core.settings import setting
-from .contract import Architecture, Encoder, Grid
+from .contract import ENCODERS, Architecture, Encoder, Grid
 from .embedding import PatchEmbedding, learned, resize_positions, resize_times
-from ..ssm.mamba import MambaBlock
+from ..ssm.mamba import MAMBA_SIZES, MambaBlock
 
 # %% ../../nbs/1_encoders/06_videomamba.ipynb #f2b32879
 class VideoMambaArchitecture(Architecture):
@@ -22,10 +22,13 @@ class VideoMambaArchitecture(Architecture):
     frames: int = setting(8, "Rows of the stored temporal table", ge=1)
 
 
+@ENCODERS.register("videomamba", place=2)
 class VideoMamba(Encoder):
     "Bidirectional over space and time together."
 
-    kind = "videomamba"
+    architecture: VideoMambaArchitecture
+    architecture_type = VideoMambaArchitecture
+    sizes = MAMBA_SIZES
     no_weight_decay = ("positions", "times", "class_token", "class_position")
 
     def __init__(self, architecture: VideoMambaArchitecture) -> None:

@@ -17,7 +17,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from ..core.settings import setting
-from .contract import Architecture, Encoder, Grid, fit_clip, take
+from .contract import ENCODERS, Architecture, Encoder, Grid, fit_clip, take
 from .embedding import ClipPositions, PatchEmbedding, PositionKind, patchify
 
 # %% ../../nbs/1_encoders/07_vit.ipynb #3f0c9453
@@ -63,10 +63,20 @@ def xavier(model: nn.Module) -> None:
                 nn.init.zeros_(layer.bias)
 
 
+@ENCODERS.register("vit", place=3)
 class VideoViT(Encoder):
     "A transformer with joint space-time attention, and no class token."
 
-    kind = "vit"
+    architecture: ViTArchitecture
+    architecture_type = ViTArchitecture
+    sizes = {
+        "nano": {"width": 32, "depth": 4, "heads": 2},
+        "mini": {"width": 128, "depth": 6, "heads": 4},
+        "t": {"width": 192, "depth": 12, "heads": 3},
+        "s": {"width": 384, "depth": 12, "heads": 6},
+        "b": {"width": 768, "depth": 12, "heads": 12},
+    }
+    patches: PatchEmbedding
 
     def __init__(self, architecture: ViTArchitecture) -> None:
         super().__init__(architecture)
