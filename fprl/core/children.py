@@ -17,7 +17,7 @@ import traceback
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from .errors import FprlError, plain_warnings
 from .signals import StopRequest
@@ -26,7 +26,7 @@ from .signals import StopRequest
 class Ending(NamedTuple):
     "How a child ended."
 
-    kind: str  # returned, refused (an FprlError), stopped, crashed (any other exception) or killed
+    kind: Literal["returned", "refused", "stopped", "crashed", "killed"]  # an FprlError refuses, any other crashes
     value: Any  # the function's result, or a message
     when: float
 
@@ -59,26 +59,42 @@ def serve(folder: str) -> None:
             os._exit(1)  # an orderly exit may wait for ever on the other ranks
 
 # %% ../../nbs/library/01_core/12_children.ipynb #b1abfb6f
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if not isinstance(value, os.PathLike):
         raise FprlError(f"A {type(value).__name__} cannot be sent to another process. Give a path, a name or a number.")
     return os.fspath(value)
+
+
+def _environment(changes: Mapping[str, str]) -> dict[str, str]:
+    "Our own environment with these `changes`, in which a child finds the same fprl, installed or not."
+    environment = {**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace", **changes}
+    home = str(Path(str(sys.modules["fprl"].__file__)).parent.parent)
+    others = environment.get("PYTHONPATH")
+    environment["PYTHONPATH"] = f"{others}{os.pathsep}{home}" if others else home
+    return environment
 
 
 class Child:
     "Calls `target`, a 'module:function', with JSON `arguments`. `output` is as `subprocess`'s `stdout`."
 
     def __init__(
-        self, target: str, arguments: Mapping[str, Any], env: Mapping[str, str] | None = None, output: Any = None
+        self,
+        target: str,
+        arguments: Mapping[str, object],
+        env: Mapping[str, str] | None = None,
+        output: int | IO | None = None,
     ) -> None:
-        call, self._folder = json.dumps([target, arguments], default=_as_text), tempfile.TemporaryDirectory()
+        call = json.dumps([target, arguments], default=_as_text)
+        self._folder = tempfile.TemporaryDirectory()
         (Path(self._folder.name) / "call.json").write_text(call)
-        environment = {**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace", **(env or {})}
-        home = str(Path(str(sys.modules["fprl"].__file__)).parent.parent)  # the same fprl, installed or not
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), home]))
-        command = [sys.executable, "-P", "-u", "-c", "import sys, fprl.core.children as c; c.serve(sys.argv[1])"]
-        streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": None if output is None else subprocess.STDOUT}
-        self.process: Any = subprocess.Popen([*command, self._folder.name], env=environment, **streams)
+        program = "import sys, fprl.core.children as c; c.serve(sys.argv[1])"
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-c", program, self._folder.name],
+            env=_environment(env or {}),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=None if output is None else subprocess.STDOUT,
+        )
 
     @property
     def running(self) -> bool:
@@ -87,7 +103,8 @@ class Child:
     def wait(self) -> Ending:
         "Wait for the end, and tidy up. Call it once."
         status = self.process.wait()
-        self.process.stdin.close()
+        if self.process.stdin:
+            self.process.stdin.close()
         with self._folder as folder:
             try:
                 return Ending(*json.loads((Path(folder) / "ending.json").read_text()))

@@ -49,20 +49,32 @@ def _acquire(path: Path) -> int | None:
     return None
 
 
+def _holder(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")[:100]
+    except OSError:
+        return ""
+
+
+def _in_use(folder: Path, holder: str) -> FprlError:
+    return FprlError(f"{folder} is in use by another run{holder}. Stop that one, or choose another folder.")
+
+
 @contextmanager
 def locked(folder: Path, patience: float = 3) -> Iterator[None]:
     "Be the only writer of `folder`. It is made if need be, and removed again if it stays empty."
-    path, deadline, holder = folder.resolve() / ".lock", time.monotonic() + patience, ""
+    path = folder.resolve() / ".lock"
     if folder.is_dir() and not os.access(folder, os.W_OK):  # nobody can write, and reading needs no lock
         yield
         return
     new = list(takewhile(lambda parent: not parent.exists(), path.parents))
+    if path in _held:
+        raise _in_use(folder, "")
+    deadline = time.monotonic() + patience  # a run that was just killed may take a moment to go
     try:
-        while path in _held or (descriptor := _acquire(path)) is None:
-            if path in _held or time.monotonic() > deadline:  # a run that was just killed may take a moment to go
-                with suppress(OSError):
-                    holder = "" if path in _held else path.read_text(errors="replace")[:100]
-                raise FprlError(f"{folder} is in use by another run{holder}. Stop that one, or choose another folder.")
+        while (descriptor := _acquire(path)) is None:
+            if time.monotonic() > deadline:
+                raise _in_use(folder, _holder(path))
             time.sleep(0.1)
     except OSError as error:
         raise FprlError(f"Cannot write in {folder}: {error.strerror}. Check the path and the free space.") from None

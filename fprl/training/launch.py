@@ -37,25 +37,32 @@ from .trackers import require_tracker
 # %% ../../nbs/library/08_training/12_launch.ipynb #dc9b122e
 def should_launch(settings: TrainSettings) -> bool:
     "Whether this process should start the ranks, rather than be one."
-    if (settings.processes or 1) == 1 or launched():
+    processes = settings.processes or 1
+    if processes == 1 or launched():
         return False
-    kind = pick_device(settings.device).type
-    if kind != "cpu" and (gpus := torch.accelerator.device_count()) < (settings.processes or 1):
-        raise FprlError(
-            f"Setting processes={settings.processes} needs a GPU each, and there is {counted(gpus, 'GPU')}."
-        )
+    if pick_device(settings.device).type != "cpu":
+        gpus = torch.accelerator.device_count()
+        if gpus < processes:
+            raise FprlError(f"Setting processes={processes} needs a GPU each, and there is {counted(gpus, 'GPU')}.")
     return True
 
 
 def _environment(rank: int, processes: int, meeting: Path) -> dict[str, str]:
     defaults = {"OMP_NUM_THREADS": str(max(1, usable_cores() // processes))}
-    defaults |= {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}  # the ranks are all on this machine
-    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": processes, "LOCAL_WORLD_SIZE": processes}
-    return defaults | dict(os.environ) | {k: str(v) for k, v in place.items()} | {"FPRL_MEETING": meeting.as_uri()}
+    if sys.platform == "linux":
+        defaults["GLOO_SOCKET_IFNAME"] = "lo"  # the ranks are all on this machine
+    place = {
+        "RANK": str(rank),
+        "LOCAL_RANK": str(rank),
+        "WORLD_SIZE": str(processes),
+        "LOCAL_WORLD_SIZE": str(processes),
+        "FPRL_MEETING": meeting.as_uri(),
+    }
+    return {**defaults, **os.environ, **place}
 
 
 def _relay(child: Child) -> None:
-    for line in child.process.stdout:
+    for line in child.process.stdout or ():
         print(line.decode(errors="replace"), end="", flush=True)
 
 
@@ -79,16 +86,17 @@ def _raise_first_failure(endings: Mapping[int, Ending], signal_number: int) -> N
         return
     refused = {rank: ending for rank, ending in failed.items() if ending.kind == "refused"}  # never a mere consequence
     rank, (kind, message, _) = min((refused or failed).items(), key=lambda pair: pair[1].when)
-    if kind != "refused" and (stopped := [ending.value for ending in failed.values() if ending.kind == "stopped"]):
-        raise Stopped(max(stopped, key=len), signal_number or signal.SIGTERM)  # the longest says what was saved
     if kind == "refused":
         raise FprlError(message if rank == 0 or len(refused) > 1 else f"In process {rank}: {message}")
+    stopped = [ending.value for ending in failed.values() if ending.kind == "stopped"]
+    if stopped:
+        raise Stopped(max(stopped, key=len), signal_number or signal.SIGTERM)  # the longest says what was saved
     if kind == "killed":
         raise FprlError(f"Process {rank} ended, so the others were stopped. {message} Repeat the command to resume.")
     raise RuntimeError(f"Process {rank} failed, so the others were stopped.\n\n{message}")
 
 # %% ../../nbs/library/08_training/12_launch.ipynb #cbbf43c6
-def launch(target: str, arguments: Mapping[str, Any], processes: int) -> list[Any]:
+def launch(target: str, arguments: Mapping[str, object], processes: int) -> list[Any]:
     "Call `target`, a 'module:function', on that many ranks. Returns what each returned, or raises the first failure."
     output = None if sys.stdout.isatty() else subprocess.PIPE  # a notebook shows only what its own Python prints
     children: list[Child] = []
@@ -118,7 +126,7 @@ def leave() -> None:
         dist.destroy_process_group()
 
 
-def as_rank(target: str, arguments: Mapping[str, Any]) -> Any:
+def as_rank(target: str, arguments: Mapping[str, object]) -> object:
     "What `launch` runs in each process."
     module, _, function = target.partition(":")
     result = getattr(import_module(module), function)(**arguments)
