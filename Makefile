@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help setup demo test lab export benchmark
+.PHONY: help setup demo test quick lab export benchmark
 
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -12,8 +12,11 @@ setup: $(INSTALLED)  ## Install everything into .venv
 demo: $(INSTALLED)  ## Pretrain, fine-tune beside scratch and paint a video, all synthetic, into outputs/demo
 	$(BIN)/fprl demo --out outputs/demo
 
-test: $(INSTALLED)  ## Run every notebook, ruff, mypy, and the layer and export checks
+test: $(INSTALLED)  ## Run every notebook, ruff, mypy, and the checks of layers, export, links and numbering
 	$(BIN)/python .ci/check.py $(ONLY)
+
+quick: $(INSTALLED)  ## In two minutes, check what differs from main, or from BASE=some-commit
+	$(BIN)/python .ci/quick.py $(BASE)
 
 lab: $(INSTALLED)  ## Open the notebooks in JupyterLab. On a server, add ARGS="--no-browser --port 8890"
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs/index.ipynb --ServerApp.root_dir=. $(ARGS)
