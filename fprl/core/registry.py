@@ -55,7 +55,11 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
 
     def advice(self, name: str) -> str:
         "What to tell a user who has asked for a `name` that is not here."
-        return f"{did_you_mean(str(name), self)} Choose from: {', '.join(self)}."
+        return f"{did_you_mean(str(name), self)} Choose from: {', '.join(self)}.{self.about_plugins()}"
+
+    def about_plugins(self) -> str:
+        "A sentence for a user whose own entry was not found."
+        return f" For your own {self.what}, import its module first, or give the command --plugin FILE."
 
     def __setitem__(self, name: str, entry: type[Entry]) -> None:
         if not (isinstance(entry, type) and issubclass(entry, self.base)):

@@ -8,11 +8,10 @@ __all__ = ['MIN_SPREAD', 'MIN_RANK', 'collapse_scores', 'shown_patches', 'share_
 # %% ../../nbs/library/12_jobs/02_monitors.ipynb #ff8eba2c
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy import ndarray
 from torch import Tensor
 
 from ..core.errors import FprlError, warn
@@ -20,7 +19,8 @@ from ..encoders.teachers import dark_patches
 from ..labels.labelled import Findings
 from ..labels.read_labels import labelled_tasks, read_labels
 from ..labels.splits import SplitSettings, make_splits
-from ..methods.fprl import FPRL
+from ..methods.method import Method
+from ..methods.settings import RunSettings
 from ..samples.augment import plain_view
 from ..tasks.probe import Examples, gather_examples, lesion_shares, probe_scores
 from ..tasks.task import spread
@@ -39,12 +39,14 @@ def collapse_scores(tokens: Tensor) -> dict[str, float]:
 
 # %% ../../nbs/library/12_jobs/02_monitors.ipynb #fc557ee4
 @torch.no_grad()
-def shown_patches(model: Any, clips: Tensor) -> Tensor:
-    "For uint8 clips (b, t, 3, H, W): 1 where the last frame's patch is visible and 0 elsewhere, (b, h, w)."
+def shown_patches(model: Method, clips: Tensor) -> Tensor | None:
+    "For uint8 clips (b, t, 3, H, W): 1 where the last frame's patch is visible, (b, h, w). None if nothing is masked."
     side, found = clips.shape[-1] // model.encoder.patch, []
     for some in clips.split(8):
         some = some.to(model.encoder.mean.device)
-        mask = model.focus(some).saliency.mask if isinstance(model, FPRL) else model.reconstruct(some)[1].mask
+        mask = model.mask(some)
+        if mask is None:
+            return None
         shown = mask.fill(torch.ones_like(mask.visible)[..., None].float(), torch.zeros(1, device=some.device))
         found.append(shown.view(len(some), -1, side, side)[:, -1].cpu())
     return torch.cat(found)
@@ -55,14 +57,13 @@ def share_on(shown: Tensor, regions: Tensor) -> tuple[float, float]:
     return float((shown * regions).sum() / shown.sum().clamp(min=1)), float(regions.mean())
 
 
-def _clips_ending_on(videos: list[Examples], s: Any, limit: int) -> tuple[Tensor, Tensor]:
-    "Clips as the method takes them, and the masks of their last frames."
-    back = np.arange(s.view_frames) if s.method == "fprl" else np.arange(s.clip_frames) * s.frame_stride
+def _clips_ending_on(videos: list[Examples], back: ndarray, size: int, limit: int) -> tuple[Tensor, Tensor]:
+    "Clips of the frames that lie `back` from a labelled one, and the masks of those."
     every = [(video, place) for video in videos for place in range(len(video.pixels))]
     clips, masks = [], []
     for video, place in (every[i] for i in spread(len(every), limit)):
-        frames = video.item.video.frames((video.item.frames[place] - back[::-1]).clip(0), 2 * s.image_size)
-        clips.append(plain_view(frames, s.image_size))
+        frames = video.item.video.frames((video.item.frames[place] - back).clip(0), 2 * size)
+        clips.append(plain_view(frames, size))
         masks.append(video.targets[place])
     return torch.stack(clips), torch.stack(masks)
 
@@ -70,17 +71,17 @@ def _clips_ending_on(videos: list[Examples], s: Any, limit: int) -> tuple[Tensor
 class Monitor:
     "What the loop calls as its validation. `clips` (b, t, 3, H, W) are some of the run's own samples."
 
-    def __init__(self, model: Any, s: Any, clips: Tensor) -> None:
+    def __init__(self, model: Method, s: RunSettings, clips: Tensor) -> None:
         self.model, self.clips, self.warned = model, clips, False
         self.task: str | None = None
+        self.masked: tuple[Tensor, Tensor] | None = None
         if s.probe_data:
             try:
-                self._read_labels(s)
+                self._read_labels(Path(s.probe_data).expanduser(), s)
             except FprlError as error:
                 raise FprlError(f"Cannot use probe_data={s.probe_data}. {error}") from None
 
-    def _read_labels(self, s: Any) -> None:
-        root = Path(s.probe_data).expanduser()
+    def _read_labels(self, root: Path, s: RunSettings) -> None:
         found = labelled_tasks(root) if root.is_dir() else {}
         self.task = s.probe_task or next((x for x in ("segment", "phases", "classify") if x in found), "segment")
         labelled = read_labels(self.task, root, findings := Findings())
@@ -88,14 +89,17 @@ class Monitor:
         splits = make_splits(labelled, SplitSettings(), findings)
         self.train = gather_examples(self.task, splits.train, s.image_size, limit=1000)
         self.val = gather_examples(self.task, splits.val, s.image_size, limit=300)
-        self.masked = _clips_ending_on(self.train + self.val, s, limit=128) if self.task == "segment" else None
+        back, has_masks = self.model.frames_back(), self.train[0].targets.ndim == 3
+        if back is not None and has_masks:
+            self.masked = _clips_ending_on(self.train + self.val, back, s.image_size, limit=128)
 
     @torch.no_grad()
     def __call__(self, step: int) -> dict[str, float]:
         encoder, clips = self.model.encoder, self.clips.to(self.model.encoder.mean.device)
         tokens = torch.cat([encoder(encoder.normalise(some)) for some in clips.split(8)])
         scores, dark = collapse_scores(tokens), dark_patches(self.clips[:, -1], encoder.patch).float()
-        scores["on_border"], scores["border_chance"] = share_on(shown_patches(self.model, clips), dark)
+        if (shown := shown_patches(self.model, clips)) is not None:
+            scores["on_border"], scores["border_chance"] = share_on(shown, dark)
         if (scores["spread"] < MIN_SPREAD or scores["rank"] < MIN_RANK) and not self.warned:
             self.warned = True
             warn(
@@ -105,9 +109,8 @@ class Monitor:
             )
         if self.task:
             scores["probe"] = fmean(probe_scores(self.task, encoder, self.train, self.val).values())
-            if self.masked is not None:
-                shown = shown_patches(self.model, self.masked[0])
-                scores["on_lesion"], scores["lesion_chance"] = share_on(
-                    shown, lesion_shares(self.masked[1], shown.shape[1])
-                )
+        if self.masked is not None:
+            clips, masks = self.masked
+            if (shown := shown_patches(self.model, clips)) is not None:
+                scores["on_lesion"], scores["lesion_chance"] = share_on(shown, lesion_shares(masks, shown.shape[1]))
         return scores

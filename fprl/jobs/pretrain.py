@@ -7,7 +7,6 @@ __all__ = ['open_corpus', 'pretrain']
 
 # %% ../../nbs/library/12_jobs/03_pretrain.ipynb #c3243687
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -15,14 +14,22 @@ from accelerate import Accelerator
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
 from ..encoders.teachers import load_teacher
-from ..encoders.weights import ENCODER_FILE, fingerprint, load_encoder, names_architecture, with_drop_path
-from .methods import METHODS, Method
+from fprl.encoders.weights import (
+    ENCODER_FILE,
+    architecture_of,
+    fingerprint,
+    load_encoder,
+    names_architecture,
+    with_drop_path,
+)
 from .monitors import Monitor
-from .presets import LAPTOP_RECIPE, apply_preset, as_begun, is_smoke, resolve
+from .presets import apply_preset, is_smoke, resolve
+from .recipes import EARLIER_RECIPES, as_begun, recipe_number
 from ..labels.held_out import held_out_paths, record_footage, seen_by, with_relatives
 from ..labels.video_lists import listed_videos
 from ..methods.figures import plot_curves
-from ..methods.teacher_cache import TaughtViews
+from ..methods.method import METHODS, Method
+from ..methods.settings import RunSettings
 from ..samples.quality_sampling import require_scores
 from ..samples.sampling import VIEWS
 from ..training.batches import Samples, batch_keys, load_batches
@@ -39,24 +46,28 @@ def _fixed_samples(dataset: Samples, count: int) -> torch.Tensor:
     return next(iter(batch.values()))
 
 
-def _monitor(model: Any, dataset: Samples, s: Any, accelerator: Accelerator) -> Validate | None:
+def _monitor(model: Method, dataset: Samples, s: RunSettings, accelerator: Accelerator) -> Validate | None:
     if s.probe_data and not s.monitors:
         warn("With monitors=0 nothing is probed, so probe_data is not used.")
-    if not s.monitors or not accelerator.is_main_process:
-        return (lambda _: {}) if s.monitors else None
+    if not s.monitors:
+        return None
+    if not accelerator.is_main_process:
+        return lambda _: {}  # it stops at the same steps, and measures nothing
     pixels = _fixed_samples(dataset, min(2 * s.batch_size, 16) + 4)
-    return Monitor(model, s, pixels[:, 1] if s.method == "fprl" else pixels)
+    if pixels.ndim == 6:  # several views, of which the middle one is watched
+        pixels = pixels[:, pixels.shape[1] // 2]
+    return Monitor(model, s, pixels)
 
 
-def _draw_figures(run: Run, method: Method, model: torch.nn.Module, dataset: Samples) -> None:
-    figures = method.plot(model.eval(), _fixed_samples(dataset, method.examples)) | (
-        {"curves": plot_curves(run.log)} if run.log else {}
-    )
+def _draw_figures(run: Run, model: Method, dataset: Samples) -> None:
+    figures = model.eval().plot(_fixed_samples(dataset, model.examples))
+    if run.log:
+        figures["curves"] = plot_curves(run.log)
     for name, figure in figures.items():
         figure.save(run.figures / f"{name}.png")
 
 
-def _build(s: Any, preset: str) -> tuple[Any, dict[str, Any]]:
+def _build(s: RunSettings, preset: str) -> tuple[Method, dict[str, str | None]]:
     "The model, and the fingerprints of the weights that went into it."
     torch.manual_seed(s.seed + 2)
     try:
@@ -64,68 +75,78 @@ def _build(s: Any, preset: str) -> tuple[Any, dict[str, Any]]:
     except FprlError as error:
         raise FprlError(f"Cannot load init={s.init}. {error}") from None
     torch.manual_seed(s.seed)
-    patch = start.patch if start else 16
-    teacher = load_teacher(s.teacher, patch, allow_random=is_smoke(preset)) if s.needs_teacher else None
+    teacher = None
+    if s.teacher_source:
+        patch = start.patch if start else architecture_of(s.encoder).patch
+        teacher = load_teacher(s.teacher_source, patch, allow_random=is_smoke(preset))
     torch.manual_seed(s.seed + 1)  # so that the student starts the same under any teacher
-    weights = {name: part and fingerprint(part.state_dict()) for name, part in [("teacher", teacher), ("init", start)]}
-    return METHODS[s.method].model(s, teacher, start), weights
+    weights = {
+        "teacher": fingerprint(teacher.state_dict()) if teacher else None,
+        "init": fingerprint(start.state_dict()) if start else None,
+    }
+    return METHODS[s.method](s, teacher, start), weights
 
 
-def open_corpus(data: PathLike, s: Any) -> Corpus:
+def open_corpus(data: PathLike, s: RunSettings) -> Corpus:
     "The videos that a run with these settings trains on."
-    left_out = listed_videos(Path(s.leave_out).expanduser(), data) if s.leave_out else set()
-    left_out = with_relatives(Path(data).expanduser(), left_out) if left_out else left_out
-    left_out |= held_out_paths(data) if s.held_out == "skip" else set()
+    left_out: set[Path] = set()
+    if s.leave_out:
+        listed = listed_videos(Path(s.leave_out).expanduser(), data)
+        left_out = with_relatives(Path(data).expanduser(), listed) if listed else listed
+    if s.held_out == "skip":
+        left_out |= held_out_paths(data)
     corpus = Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend, left_out)
     if s.quality_sampling:
         require_scores(corpus)
     return corpus
 
 # %% ../../nbs/library/12_jobs/03_pretrain.ipynb #ccd4f47c
-def _train(data: PathLike, run: Run, preset: str, s: Any, accelerator: Accelerator) -> None:
-    method, say = METHODS[s.method], accelerator.print
-    (model, weights), corpus = _build(s, preset), open_corpus(data, s)
+def _with_useful_workers(s: RunSettings, dataset: Samples, device: torch.device) -> RunSettings:
+    nothing_to_decode = getattr(dataset, "cached", False) and s.workers is None and device.type == "cpu"
+    if nothing_to_decode or getattr(dataset, "in_this_process", False):
+        return s.model_copy(update={"workers": 0})
+    return s
+
+
+def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: Accelerator) -> None:
+    say, teacher = accelerator.print, s.teacher_source
+    model, weights = _build(s, preset)
+    corpus = open_corpus(data, s)
     inputs = {"data": corpus.fingerprint, **weights, "processes": accelerator.num_processes}
     run.require_same("inputs", inputs, implied={"init": None})
 
     say(f"Data     {corpus}", flush=True)
-    if len(corpus) < s.batch_size and getattr(s, "cl_weight", 0):
+    if len(corpus) < s.batch_size and s.contrasts:
         warn(f"Batches of {s.batch_size} from {len(corpus)} clips repeat clips, which weakens the contrastive loss.")
-    if getattr(s, "teacher_cache", 0) and s.needs_teacher:
-        dataset: Any = TaughtViews(corpus, s, model.teacher, s.quality_sampling)
-        s = s.model_copy(update={"workers": 0})  # the teacher and its cache are in this process
-        if dataset.windows:
-            say(f"Frames   {s.teacher_cache:,} of {dataset.total:,}, spread over all. teacher_cache=0 uses every one")
-    else:
-        dataset = method.samples(corpus, s)
-    if dataset.cached and s.workers is None and accelerator.device.type == "cpu":
-        s = s.model_copy(update={"workers": 0})  # nothing is left for a worker to do
+    dataset = model.samples(corpus, s.cache_gb, s.quality_sampling)
+    if remark := getattr(dataset, "remark", None):
+        say(remark)
+    s = _with_useful_workers(s, dataset, accelerator.device)
     trainer = Trainer(model, dataset, s, run)
     monitor = _monitor(model, dataset, s, accelerator)
 
-    random_teacher = s.needs_teacher and names_architecture(s.teacher)
+    random_teacher = teacher is not None and names_architecture(teacher)
     say(f"Student  {s.init or s.encoder}, {sum(p.numel() for p in model.encoder.parameters()):,} parameters")
-    say(f"Teacher  {s.teacher if s.needs_teacher else 'none needed'}{' (random weights)' if random_teacher else ''}")
+    say(f"Teacher  {teacher} (random weights)" if random_teacher else f"Teacher  {teacher or 'none needed'}")
     say(f"Run      {preset}, {trainer.describe()}", flush=True)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         found = {"path": str(data), "videos": len(corpus.videos), "clips": len(corpus), "skipped": corpus.skipped}
-        about = {"inputs": inputs, "data": found, "random_teacher": random_teacher}
-        about |= {"recipe": LAPTOP_RECIPE} if preset == "laptop" else {}
-        record_footage(
-            run.path, data, corpus.videos, earlier=seen_by(s.init) | seen_by(s.teacher if s.needs_teacher else None)
-        )
+        about: dict[str, object] = {"inputs": inputs, "data": found, "random_teacher": random_teacher}
+        if preset in EARLIER_RECIPES:
+            about["recipe"] = recipe_number(preset)
+        record_footage(run.path, data, corpus.videos, earlier=seen_by(s.init) | seen_by(teacher))
         run.begin(method=s.method, preset=preset, settings=s.model_dump(), **about)
 
     trainer.fit(validate=monitor, validations=s.monitors)
     if accelerator.is_main_process:
-        _draw_figures(run, method, model, dataset)
+        _draw_figures(run, model, dataset)
     if trainer.skips.videos:
         say(f"Skipped  {trainer.skips}")
     say(f"Saved    {run.path / ENCODER_FILE}, and figures in {run.figures}", flush=True)
 
 
-def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: Any) -> Run:
+def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: object) -> Run:
     "Pretrain on the videos under `data`, into the run folder `out`. The same call again resumes."
     run = Run(out)
     if run.config_file.exists():

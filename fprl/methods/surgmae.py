@@ -8,91 +8,67 @@ __all__ = ['Reconstruction', 'SurgMAE']
 # %% ../../nbs/3_surgmae/05_surgmae.ipynb #d33f2315
 from typing import NamedTuple
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
-from ..core.errors import FprlError
-from ..encoders.contract import Encoder, Grid
+from ..core.plotting import Plot
+from ..encoders.contract import Encoder
 from ..encoders.embedding import ClipPositions
 from ..encoders.teachers import Teacher
 from ..encoders.vit import xavier
-from ..encoders.weights import applicable, build_encoder
+from .clip_figures import plot_clips
 from .decoder import PixelDecoder, decoder_size, pixel_targets
 from .losses import token_errors
-from .motion import motion_scores
-from .sampler import Sampled, TokenSampler, blind_scores
-from .surgmae_settings import SurgMAESettings
-from .tpam import teacher_prior
+from .masked_clips import MaskedClipMethod
+from .method import METHODS
+from .sampler import Sampled
+from .surgmae_settings import SURGMAE_SCALES, SurgMAEPretrainSettings, SurgMAESettings
 
 # %% ../../nbs/3_surgmae/05_surgmae.ipynb #b731c1e8
 class Reconstruction(NamedTuple):
     "One pass over a clip."
 
-    scores: dict[str, Tensor]  # `motion` and `prior`, (b, t', n), as far as the masking uses them
+    scores: dict[str, Tensor]  # `motion`, or whatever else the mask went by, (b, t', n)
     sampled: Sampled
     predicted: Tensor  # (b, m, 3 × pixels), for the tokens that were asked for
 
 
-class SurgMAE(nn.Module):
+@METHODS.register("surgmae", place=2)
+class SurgMAE(MaskedClipMethod):
     "Takes `{'clip': uint8 (b, t, 3, H, W)}` and returns `loss`, which is its one term, `rec`."
 
-    not_saved = ("teacher.",)
+    settings_type, presets = SurgMAEPretrainSettings, SURGMAE_SCALES
+    settings: SurgMAESettings
 
     def __init__(
         self, settings: SurgMAESettings, teacher: Teacher | None = None, encoder: Encoder | None = None
     ) -> None:
-        super().__init__()
-        if settings.needs_teacher and teacher is None:
-            raise FprlError("These settings need a teacher. Pass one from `load_teacher`.")
-        s = self.settings = settings
-        shape = applicable(s.encoder, grid=s.image_size // 16, positions=s.positions, frames=s.clip_frames // 2)
-        encoder = encoder or build_encoder(s.encoder, drop_path=s.drop_path, **shape)
-        if hasattr(encoder, "mask_token"):
-            encoder.get_parameter("mask_token").requires_grad_(False)  # the decoder has its own
-        if s.image_size % encoder.patch or s.clip_frames % encoder.tubelet or s.clip_frames < 2 * encoder.tubelet:
-            raise FprlError(
-                f"The encoder's patch of {encoder.patch} must divide image_size={s.image_size}, and "
-                f"clip_frames={s.clip_frames} must make two or more of its tubelets of {encoder.tubelet}."
-            )
-        if s.masking == "frame" and encoder.even_masks:
-            raise FprlError("Setting masking=frame leaves frames empty, and this encoder needs a token from each.")
-        self.encoder, self.teacher = encoder, teacher
-        shares = s.static_share, s.predict_share, s.prior_weight
-        self.sampler = TokenSampler(s.masking, s.mask_ratio, s.selection, *shares, even=encoder.even_masks)
-
-        side, (width, heads) = s.image_size // encoder.patch, decoder_size(encoder.width)
-        self.grid: Grid = s.clip_frames // encoder.tubelet, side, side
-        outputs = 3 * encoder.tubelet * encoder.patch**2
-        self.decoder = PixelDecoder(encoder.width, outputs, width, heads, s.decoder_depth)
-        self.decoder_positions = ClipPositions(s.positions, self.grid[0], side, width)
+        super().__init__(settings, teacher, encoder)
+        width, heads = decoder_size(self.encoder.width)
+        outputs = 3 * self.encoder.tubelet * self.encoder.patch**2
+        self.decoder = PixelDecoder(self.encoder.width, outputs, width, heads, settings.decoder_depth)
+        self.decoder_positions = ClipPositions(settings.positions, self.grid[0], self.grid[1], width)
         xavier(self.decoder)
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        _, sampled, predicted = self.reconstruct(batch["clip"])
-        targets = self.targets(batch["clip"], sampled.asked)
-        error = token_errors(predicted, targets, self.settings.regression).mean()
-        return {"loss": error, "rec": error}
+        scores, sampled, predicted = self.reconstruct(batch["clip"])
+        errors = token_errors(predicted, self.targets(batch["clip"], sampled.asked), self.settings.regression)
+        return self.losses("rec", errors, scores, sampled)
 
     def reconstruct(self, pixels: Tensor) -> Reconstruction:
-        "Score, sample, encode and decode."
-        clip, scores = self.encoder.normalise(pixels), {}
-        if "motion" in self.settings.masking:
-            scores["motion"] = motion_scores(self.encoder, clip)
-        if self.settings.needs_teacher:
-            scores["prior"] = self.prior(pixels)
-        ranking = self.sampler.score(scores.get("motion"), scores.get("prior"))
-        if ranking is None:
-            ranking = blind_scores(self.settings.masking, (len(clip), self.grid[0], self.grid[1] ** 2), clip.device)
-        mask, asked = sampled = self.sampler(ranking)
-        tokens = self.encoder.encode_visible(clip, mask.visible)
-        return Reconstruction(scores, sampled, self.decoder(tokens, mask, self.decoder_positions(self.grid), asked))
-
-    def prior(self, pixels: Tensor) -> Tensor:
-        "FPRL's H for each tubelet. A teacher that works in single frames is shown only the first of each."
-        assert self.teacher is not None
-        if self.teacher.encoder.tubelet == 1:
-            return teacher_prior(self.teacher(pixels[:, :: self.encoder.tubelet]))
-        return teacher_prior(self.teacher(pixels)[:, :: self.encoder.tubelet])
+        "Score and sample, encode, and decode."
+        clip = self.encoder.normalise(pixels)
+        scores, sampled = self.choose(pixels, clip)
+        tokens = self.encoder.encode_visible(clip, sampled.mask.visible)
+        predicted = self.decoder(tokens, sampled.mask, self.decoder_positions(self.grid), sampled.asked)
+        return Reconstruction(scores, sampled, predicted)
 
     def targets(self, pixels: Tensor, asked: Tensor) -> Tensor:
         "What the decoder should say, (b, m, 3 × pixels)."
         return pixel_targets(pixels, self.encoder.patch, self.encoder.tubelet, asked, self.settings.norm_pixels)
+
+    @torch.no_grad()
+    def plot(self, pixels: Tensor) -> dict[str, Plot]:
+        s, pixels = self.settings, pixels.to(self.encoder.mean.device)
+        scores, sampled, predicted = self.reconstruct(pixels)
+        return plot_clips(pixels, self.encoder, s.masking, scores, sampled, predicted, s.norm_pixels)

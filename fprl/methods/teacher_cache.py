@@ -37,12 +37,18 @@ def crop_maps(maps: Tensor, box: tuple[int, int, int, int], size: tuple[int, ...
 class TaughtViews(ViewDataset):
     "Samples with the teacher's answer: `taught` (3, frames, h, w, d + 1), its tokens and then its prior."
 
+    in_this_process = True  # where the teacher and its answers are, so a loader's workers are of no use
+
     def __init__(self, corpus: Corpus, s: FPRLSettings, teacher: Teacher, by_quality: bool = False) -> None:
         super().__init__(corpus, s.image_size, s.view_frames, s.window, 0, by_quality, s.turn_views)
-        self.teacher, self.settings, self.known = teacher, s, dict[tuple[Video, int], tuple[Tensor, Tensor]]()
+        self.teacher, self.settings = teacher, s
+        self.known: dict[tuple[Video, int], tuple[Tensor, Tensor]] = {}  # each frame's pixels and map of tokens
         self.total, self.windows = sum(map(len, corpus.videos)), 0  # no windows: every frame may be drawn
         if self.total > s.teacher_cache:
             self.windows = max(1, s.teacher_cache // (len(VIEWS) * s.view_frames))
+            self.remark = (
+                f"Frames   {s.teacher_cache:,} of {self.total:,}, spread over all. teacher_cache=0 uses every one"
+            )
 
     def _look(self, frame: Tensor) -> Tensor:
         patch, pixels = self.teacher.patch, self.settings.teacher_size or self.size
@@ -71,5 +77,6 @@ class TaughtViews(ViewDataset):
         box = multi_scale_box(pixels.shape[2], pixels.shape[3], rng)
         views = resized_crop(pixels, *box, [self.size] * 2)
         maps = crop_maps(maps, box, pixels.shape[2:], self.size // self.teacher.patch)
-        views, maps = random_turn([views, maps], rng) if self.turn else (views, maps)
+        if self.turn:
+            views, maps = random_turn([views, maps], rng)
         return {"views": views.unflatten(0, indices.shape), "taught": maps.movedim(1, -1).unflatten(0, indices.shape)}
