@@ -129,22 +129,24 @@ def _embed(weights: str, source: str, out: str, **settings: str) -> None:
 def _settings(of: str) -> None:
     from fprl.jobs.embed import EmbedSettings
     from fprl.jobs.predict import PredictSettings
-    from fprl.jobs.presets import PRESETS, SURGMAE_PRESETS, resolve, settings_table
+    from fprl.jobs.presets import DEFAULT_METHOD, presets_of, resolve, settings_table
     from fprl.jobs.probe import ProbeSettings
     from fprl.jobs.task_presets import listed_presets
+    from fprl.methods.method import METHODS
     from fprl.preparation.preparing import PrepareSettings
+    from fprl.tasks.task import TASKS
 
-    if kind := {
-        "prepare": PrepareSettings,
-        "predict": PredictSettings,
-        "embed": EmbedSettings,
-        "probe": ProbeSettings,
-    }.get(of):
-        print(settings_table({"default": kind()}))
-    elif of in ("pretrain", "surgmae"):
-        print(settings_table({name: resolve(name, {}) for name in (PRESETS if of == "pretrain" else SURGMAE_PRESETS)}))
-    else:
+    commands = {"prepare": PrepareSettings, "predict": PredictSettings, "embed": EmbedSettings, "probe": ProbeSettings}
+    of = DEFAULT_METHOD if of == "pretrain" else of
+    if of in commands:
+        print(settings_table({"default": commands[of]()}))
+    elif of in METHODS:
+        print(settings_table({name: resolve(name, {}) for name in presets_of(of)}))
+    elif of in TASKS:
         print(settings_table(listed_presets(of)))
+    else:
+        known = ["pretrain", *METHODS, *TASKS, *commands]
+        raise FprlError(f"There are no settings of '{of}'.{did_you_mean(of, known)} Choose from: {', '.join(known)}.")
 
 
 def _benchmark(quick: bool, only: str | None) -> None:

@@ -57,7 +57,7 @@ def distort(frames: ndarray, s: TwoViewSettings, rng: np.random.Generator) -> Te
         clip = T.rgb_to_grayscale(clip, 3)
     if rng.random() < s.blur:
         sigma = rng.uniform(0.1, 2) * s.image_size / 224
-        clip = T.gaussian_blur(clip, [2 * math.ceil(3 * sigma) + 1], [sigma])
+        clip = T.gaussian_blur(clip, [2 * math.ceil(3 * sigma) + 1] * 2, [sigma] * 2)
     return clip
 
 
