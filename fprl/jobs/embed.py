@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -70,7 +69,7 @@ def _holds_features(path: Path) -> bool:
     return False
 
 
-def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: Any) -> Path:
+def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object) -> Path:
     "Write the features of a video, or of every video under `source`, to the file `out`."
     s, out = EmbedSettings.parse(settings), Path(out).expanduser()
     if out.suffix.lower() not in (".npz", ".csv") or out.is_dir():

@@ -9,7 +9,7 @@ __all__ = ['finetune']
 import math
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import torch
 from accelerate import Accelerator
@@ -67,10 +67,13 @@ def _keep_the_best(task: Task, model: TaskModel, videos: list[Labelled], path: P
     def validate(step: int) -> dict[str, float]:
         _, records = _scored(task, model, videos, skips, step)
         calibrated = task.calibrated(records)
-        scores = {name: value for name, value in calibrated.score(records).items() if math.isfinite(value)}
+        every = calibrated.score(records)
+        if lacking := sorted({task.headline, task.criterion} - every.keys()):
+            raise FprlError(f"The task {task.name} names '{lacking[0]}', but its scores are: {', '.join(every)}.")
+        scores = {name: float(value) for name, value in every.items() if math.isfinite(value)}
         if rank() == 0:
-            best = read_about(path)["validation"] if path.exists() else {}
-            if scores.get(task.criterion, 0) >= best.get(task.criterion, 0):
+            best = read_about(path)["validation"].get(task.criterion, 0) if path.exists() else -math.inf
+            if scores.get(task.criterion, 0) >= best:
                 save_model(path, Finetuned(calibrated, model, step, scores))
         return {f"val_{name}": scores[name] for name in (task.headline, task.criterion) if name in scores}
 
@@ -133,12 +136,17 @@ def _run(
     torch.manual_seed(s.seed)
     encoder, scratch = _starting_encoder(weights, s), weights is None or names_architecture(weights)
     size, say = sum(parameter.numel() for parameter in encoder.parameters()), accelerator.print
-    job = job.changed(encoder_lr_scale=s.encoder_lr_scale or (1.0 if scratch else _encoder_share(encoder, size)))
+    if s.encoder_lr_scale is None:
+        job = job.changed(encoder_lr_scale=1.0 if scratch else _encoder_share(encoder, size))
     if s.crop_sources is None and any(item.video.origin and not item.video.origin.is_whole for item in splits.train):
         job = job.changed(crop_sources=True)
-    inputs: dict[str, Any] = {"labels": labelled.fingerprint(), "splits": fingerprint(splits.names)}
-    inputs |= {"weights": str(weights).lower() if scratch else fingerprint(encoder.state_dict())}
-    run.require_same("inputs", inputs := inputs | {"processes": accelerator.num_processes})
+    inputs = {
+        "labels": labelled.fingerprint(),
+        "splits": fingerprint(splits.names),
+        "weights": str(weights).lower() if scratch else fingerprint(encoder.state_dict()),
+        "processes": accelerator.num_processes,
+    }
+    run.require_same("inputs", inputs)
 
     counts = ", ".join(f"{len(names)} {split}" for split, names in splits.names.items())
     say(f"Data     {counts} videos in {labelled.layout}, with {counted(len(labelled.classes), 'class')}")
@@ -180,7 +188,12 @@ def _run(
 
 # %% ../../nbs/library/12_jobs/07_finetune.ipynb #219ae96e
 def finetune(
-    task: str, data: PathLike, out: PathLike, weights: PathLike | None = None, preset: str = "laptop", **settings: Any
+    task: str,
+    data: PathLike,
+    out: PathLike,
+    weights: PathLike | None = None,
+    preset: str = "laptop",
+    **settings: object,
 ) -> Run:
     "Train a `task` on the labels under `data`, from `weights` or from scratch, and test it. The same call resumes."
     s, run = resolve_task(task, preset, settings), Run(out)

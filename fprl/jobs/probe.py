@@ -8,7 +8,6 @@ __all__ = ['ProbeSettings', 'probe_labels', 'probe_splits', 'probe_folds', 'prob
 # %% ../../nbs/library/12_jobs/08_probe.ipynb #0e008a87
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import torch
 
@@ -17,13 +16,14 @@ from ..core.files import PathLike, read_json, write_json
 from ..core.settings import setting
 from ..encoders.contract import Encoder
 from ..encoders.weights import build_encoder, load_encoder, names_architecture
-from .results import RESULT_FORMAT, data_caveats, protocol_caveats
+from .results import RESULT_FORMAT, Result, data_caveats, protocol_caveats
+from ..labels.class_labels import ClassLabels
 from ..labels.held_out import leak_caveats
 from ..labels.labelled import Findings, LabelledSet
-from ..labels.read_labels import read_labels
 from ..labels.splits import Splits, SplitSettings, by_patient, make_folds, make_splits
 from ..tasks.metrics import bootstrap
-from ..tasks.probe import PROBE_TASKS, Examples, fold_scores, gather_examples, probe_metric, trivial_scores
+from ..tasks.probe import Examples, fold_scores, gather_examples, probe_for, probe_metric, trivial_scores
+from ..tasks.task_labels import read_labels
 from ..training.processes import pick_device
 from ..training.settings import Device
 
@@ -42,8 +42,7 @@ class ProbeSettings(SplitSettings):
 # %% ../../nbs/library/12_jobs/08_probe.ipynb #30ed5b78
 def probe_labels(task: str, data: PathLike) -> LabelledSet:
     "The labelled videos, before any split."
-    if task not in PROBE_TASKS:
-        raise FprlError(f"There is no probe for '{task}'. Choose from: {', '.join(PROBE_TASKS)}.")
+    probe_for(task)  # which refuses a task that has none
     labelled = read_labels(task, data, findings := Findings())
     findings.require_none(data)
     return labelled
@@ -81,8 +80,9 @@ def _encoder(weights: PathLike, s: ProbeSettings) -> Encoder:
 
 
 def _baselines(task: str, examples: list[tuple[list[Examples], list[Examples]]]) -> dict[str, float]:
-    if len(examples) > 1 and task != "segment":
-        examples = [(every := [video for _, test in examples for video in test], every)]
+    if len(examples) > 1 and issubclass(probe_for(task).labels, ClassLabels):
+        every = [video for _, test in examples for video in test]
+        examples = [(every, every)]
     folds = [trivial_scores(task, *pair) for pair in examples]
     return {kind: fmean(score for fold in folds for score in fold[kind]) for kind in folds[0]}
 
@@ -100,7 +100,7 @@ def _caveats(data: PathLike, weights: PathLike, splits: Splits, s: ProbeSettings
     return caveats + data_caveats(data) + leak_caveats(weights, splits.test)
 
 
-def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = None, **settings: Any) -> dict[str, Any]:
+def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = None, **settings: object) -> Result:
     "Fit a linear probe to the frozen `weights`, and test it. The result is also written to the JSON file `out`."
     s, file = ProbeSettings.parse(settings), None if out is None else Path(out).expanduser()
     if file and (file.suffix != ".json" or file.exists() and "probe" not in read_json(file)):
@@ -110,7 +110,7 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
     encoder, examples = _encoder(weights, s).eval().to(pick_device(s.device)), _examples(task, folds, s)
     scores = fold_scores(task, encoder, examples)
     groups = [[scores[item.name] for item in group] for group in by_patient(splits.test)]
-    result = {
+    result: Result = {
         "format": RESULT_FORMAT,
         "task": task,
         "probe": {"weights": str(weights), "data": str(data), **s.model_dump()},
@@ -121,7 +121,9 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
         "caveats": _caveats(data, weights, splits, s),
         "per_video": {video: {name: score} for video, score in scores.items()},
         "splits": splits.names,
-    } | ({"folds": [fold.names for fold in folds]} if s.folds else {})
+    }
+    if s.folds:
+        result["folds"] = [fold.names for fold in folds]
     if file:
         write_json(file, result)
     return result

@@ -23,6 +23,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..core.errors import FprlError, did_you_mean, first_few
+from .kinds import KINDS, LabelKind
 from ..video.corpus import VIDEO_SUFFIXES, find_videos
 from ..video.open_video import open_video
 from ..video.video import FrameFolder, Video, natural_key, numbers_in
@@ -35,12 +36,12 @@ class Labelled:
     name: str
     video: Video
     frames: ndarray  # ascending indices into the video
-    targets: Any
+    targets: Any  # an array or a list, as the kind of labels has it
     patient: str | None = None
     split: str | None = None  # train, val or test, if the data says
 
     @classmethod
-    def of_frames(cls, name: str, video: Video, targets: Mapping[int, Any], **more: Any) -> "Labelled":
+    def of_frames(cls, name: str, video: Video, targets: Mapping[int, object], **more: str | None) -> "Labelled":
         "From a target for each labelled index, in any order."
         frames = sorted(targets)
         return cls(name, video, np.array(frames, int), [targets[frame] for frame in frames], **more)
@@ -63,21 +64,22 @@ class Labelled:
 # %% ../../nbs/library/05_labels/03_labelled.ipynb #7b86d4eb
 @dataclass
 class LabelledSet:
-    "A data folder as one task sees it."
+    "The labels of one kind in a data folder."
 
-    task: str
-    layout: str
+    task: str  # the name of their kind
+    layout: str  # the title of their format
     classes: list[str]
     items: list[Labelled]
     published: dict[str, list[str]] | None = None  # a benchmark's usual `train` and `test` videos
+    recognised_by: str = ""  # what gave the format away
+
+    @property
+    def kind(self) -> LabelKind:
+        return KINDS.find(self.task)()
 
     def classes_in(self, item: Labelled) -> ndarray:
         "The class of each label of a video: of the video, of each frame, of each box, or in each mask."
-        if self.task == "detect":
-            return np.concatenate([boxes[:, 4] for boxes in item.targets]).astype(int)
-        if self.task == "segment":
-            return np.array([label for mask in item.targets for label in mask.classes], int)
-        return np.asarray(item.targets, int)
+        return self.kind.classes_in(item)
 
     def counts(self, items: list[Labelled] | None = None) -> dict[str, int]:
         "How many labels each class has, in `items` or in the whole set."
@@ -89,10 +91,7 @@ class LabelledSet:
         "Renumber the classes, so that they stand in this `order`. Not for masks."
         new = np.array([order.index(name) for name in self.classes], int)
         for item in self.items:
-            if self.task == "detect":
-                item.targets = [np.c_[boxes[:, :4], new[boxes[:, 4].astype(int)]] for boxes in item.targets]
-            else:
-                item.targets = new[np.asarray(item.targets, int)]
+            item.targets = self.kind.renumbered(item, new)
         self.classes = order
 
     def fingerprint(self) -> str:
@@ -165,7 +164,9 @@ def tidy(text: str) -> str:
 def identity(text: str) -> str:
     "What two spellings of one name have in common."
     text = unicodedata.normalize("NFKC", tidy(text)).casefold()
-    return text.lstrip("0") or "0" if text.isdecimal() else text
+    if text.isdecimal():
+        return text.lstrip("0") or "0"
+    return text
 
 
 class ClassNames:

@@ -13,14 +13,14 @@ import re
 import warnings
 import zipfile
 from itertools import islice
-from typing import Any
 
 import openpyxl
+from openpyxl.cell import Cell, MergedCell
 
 from ..core.errors import FprlError, warn
 
 # %% ../../nbs/library/05_labels/01_workbooks.ipynb #aedb3d12
-def _shown(cell: Any) -> str:
+def _shown(cell: Cell | MergedCell) -> str:
     value = cell.value
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
@@ -30,7 +30,9 @@ def _shown(cell: Any) -> str:
         return f"{clock}:{seconds:06.3f}" if seconds or re.search("[sS]", cell.number_format) else clock
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return "" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)
 
 
 def sheet_text(raw: bytes, path: object, limit: int) -> str:
@@ -39,11 +41,8 @@ def sheet_text(raw: bytes, path: object, limit: int) -> str:
         if (size := sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(raw)).infolist())) > limit:
             raise FprlError(f"{path} unpacks to {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:.0f} MB.")
         with warnings.catch_warnings(action="ignore"):  # about styles and features that we do not need
-            sheets = [
-                x
-                for x in openpyxl.load_workbook(io.BytesIO(raw), True, data_only=True).worksheets
-                if x.sheet_state == "visible"
-            ]
+            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in sheets:
                 sheet.reset_dimensions()  # some programs save them wrong
             filled = [x for x in sheets if any(cell.value is not None for row in islice(x.rows, 200) for cell in row)]

@@ -7,19 +7,18 @@ __all__ = ['Prepared', 'LabelWriter', 'write_overlaps', 'tile_file', 'flagged', 
 
 # %% ../../nbs/library/11_preparation/02_corpus_files.ipynb #9c3cebb7
 import hashlib
+import math
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from ..core.files import atomic
 from ..encoders.weights import fingerprint
-from ..labels.label_export import label_table, write_masks
 from ..labels.labelled import Findings, LabelledSet
-from ..labels.tables import table_writer
+from ..labels.tables import write_table
 from .preparing import TILE
 from ..tasks.drawing import font
 from ..video.overlap import Overlap
@@ -28,12 +27,6 @@ from ..video.quality import SCORES, faults
 
 # %% ../../nbs/library/11_preparation/02_corpus_files.ipynb #921755c6
 Prepared = Mapping[str, tuple[str, PackedVideo]]  # for a recording's name: its name in the corpus, and its video
-
-
-def _write_table(path: Path, rows: Sequence[Sequence[Any]]) -> None:
-    with table_writer(path, rows[0]) as add:
-        for row in rows[1:]:
-            add(row)
 
 
 def _state(path: Path) -> str:
@@ -59,32 +52,32 @@ class LabelWriter:
                 aside.parent.mkdir(exist_ok=True)
                 path.rename(aside)
                 return
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
-    def table(self, name: str, rows: Sequence[Sequence[Any]]) -> None:
+    def table(self, name: str, rows: Sequence[Sequence[object]]) -> None:
         self.clear(name)
-        _write_table(self.out / name, rows)
+        write_table(self.out / name, rows)
         self.written[name] = _state(self.out / name)
 
-    def write(self, sets: Iterable[LabelledSet] | None, people: Sequence[Sequence[Any]], prepared: Prepared) -> None:
+    def write(self, sets: Iterable[LabelledSet] | None, people: Sequence[Sequence[object]], prepared: Prepared) -> None:
         "Replace the labels, or with no `sets` leave them. `people` are the rows of videos.csv."
         for name in [name for name in self.written if sets is not None or name == "videos.csv"]:
             self.clear(name)
         if any(patient or split for _, patient, split in people):
             self.table("videos.csv", [["video", "patient", "split"], *people])
         for labelled in sets or ():
-            if labelled.task != "segment":
-                self.table(*label_table(labelled, prepared, self.findings))
-                continue
-            self.clear("masks")
-            _write_table(
-                self.out / "masks" / "classes.csv", write_masks(labelled, prepared, self.out / "masks", self.findings)
-            )
-            self.written["masks"] = _state(self.out / "masks")
+            name = labelled.kind.files[0]
+            self.clear(name)
+            labelled.kind.export(labelled, prepared, self.out / name, self.findings)
+            if (self.out / name).exists():
+                self.written[name] = _state(self.out / name)
 
 
 def write_overlaps(out: Path, overlaps: Sequence[Overlap]) -> None:
-    _write_table(out / "overlaps.csv", [Overlap._fields, *overlaps])
+    write_table(out / "overlaps.csv", [Overlap._fields, *overlaps])
 
 # %% ../../nbs/library/11_preparation/02_corpus_files.ipynb #2903b8ca
 def tile_file(out: Path, name: str) -> Path:
@@ -98,7 +91,7 @@ def flagged(video: PackedVideo) -> list[float]:
 
 def _sheet(out: Path, names: Sequence[tuple[str, str]]) -> Image.Image:
     across = min(4, len(names))
-    sheet = Image.new("RGB", (across * TILE[0], -(-len(names) // across) * TILE[1]), "white")
+    sheet = Image.new("RGB", (across * TILE[0], math.ceil(len(names) / across) * TILE[1]), "white")
     for i, (original, name) in enumerate(names):
         x, y = i % across * TILE[0], i // across * TILE[1]
         if (file := tile_file(out, name)).exists():
@@ -116,7 +109,7 @@ def write_review(out: Path, prepared: Prepared) -> dict[str, float]:
         [x, name, len(v), *v.about["origin"][1], v.about["deinterlaced"], *shares[x]]
         for x, (name, v) in prepared.items()
     ]
-    _write_table(out / "review" / "videos.csv", [header, *rows])
+    write_table(out / "review" / "videos.csv", [header, *rows])
     names = [(original, name) for original, (name, _) in prepared.items()]
     for old in (out / "review").glob("contact_sheet_*.jpg"):
         old.unlink()

@@ -25,8 +25,9 @@ from ..core.lock import locked
 from ..encoders.weights import fingerprint
 from ..labels.boxes import CORNERS
 from ..labels.held_out import splits_and_patients
+from ..labels.kinds import KINDS, ReadOptions
 from ..labels.labelled import Catalogue, Findings, LabelledSet
-from ..labels.read_labels import labelled_tasks, read_labels
+from ..labels.read_labels import labelled_kinds, read_kind
 from ..labels.tables import read_table
 from .corpus_files import LabelWriter, Prepared, tile_file, write_overlaps, write_review
 from .preparing import PrepareSettings, prepare_video
@@ -54,13 +55,13 @@ def _same(video: Video) -> Video:
 
 
 def _read_labels(data: Path, findings: Findings, strict: bool) -> list[LabelledSet]:
-    found = labelled_tasks(data) if data.is_dir() else {}
+    found = labelled_kinds(data) if data.is_dir() else {}
     sets = []
-    for task in (task for task in ("segment", "detect", "phases", "classify") if task in found):
+    for name in (name for name in KINDS if name in found):
         with (own := Findings()).collecting(outermost=True):
-            sets.append(read_labels(task, data, own, boxes_from="boxes"))
+            sets.append(read_kind(KINDS[name](), data, own, ReadOptions(boxes_from="boxes")))
         if strict:
-            own.require_none(f"the labels for {task} in {data} (labels=false goes on without them)")
+            own.require_none(f"the labels for {name} in {data} (labels=false goes on without them)")
         if sets and sets[-1].published:
             findings.note(f"{sets[-1].layout} keeps its default split. For split=published, use the originals.")
     return sets
@@ -98,16 +99,19 @@ def _names(sources: dict[str, Source], codes: bool) -> dict[str, str]:
     names, copies = {}, dict[str, int]()
     for name, source in sources.items():
         copies[source.digest] = copy = copies.get(source.digest, 0) + 1
-        names[name] = f"v{source.digest[:12]}{f'-{copy}' * (copy > 1)}" if codes else name
+        code = f"v{source.digest[:12]}" if copy == 1 else f"v{source.digest[:12]}-{copy}"
+        names[name] = code if codes else name
     return names
 
 
-def _people(sources: dict[str, Source], names: dict[str, str], codes: bool) -> list[list[Any]]:
+def _people(sources: dict[str, Source], names: dict[str, str], codes: bool) -> list[list[str | None]]:
     "The rows of videos.csv. A patient's code is that of their first video."
     first = {source.patient: f"p{names[name][1:]}" for name, source in reversed(sources.items())}
-    return [
-        [names[name], x.patient and (first[x.patient] if codes else x.patient), x.split] for name, x in sources.items()
-    ]
+    rows = []
+    for name, source in sources.items():
+        patient = first[source.patient] if codes and source.patient else source.patient
+        rows.append([names[name], patient, source.split])
+    return rows
 
 # %% ../../nbs/library/11_preparation/03_prepare.ipynb #3a76e679
 _DECISIVE = {"size", "fps", "crop", "deinterlace", "jpeg_quality"}
@@ -217,7 +221,7 @@ def _finish(out: Path, record: dict[str, Any], prepared: Prepared, findings: Fin
     print(f"Review   the crops in {out / 'review'}. It shows original frames and names. Nothing is anonymised.")
 
 # %% ../../nbs/library/11_preparation/03_prepare.ipynb #0d0a158a
-def prepare(data: PathLike, out: PathLike, **settings: Any) -> Path:
+def prepare(data: PathLike, out: PathLike, **settings: object) -> Path:
     "Turn the recordings under `data` into a corpus in the folder `out`. The same call resumes, and adds what is new."
     data, out, findings = Path(data).expanduser(), Path(out).expanduser(), Findings()
     record, videos = _check_folder(data, out, s := PrepareSettings.parse(settings)), Catalogue(data)

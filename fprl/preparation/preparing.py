@@ -9,11 +9,11 @@ __all__ = ['TILE', 'PrepareSettings', 'choose_crop', 'review_tile', 'prepare_vid
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from numpy import ndarray
 from PIL import Image, ImageDraw, ImageOps
-from pydantic import field_validator
+from pydantic import ValidationInfo, field_validator
 
 from ..core.errors import FprlError
 from ..core.files import atomic
@@ -39,7 +39,7 @@ class PrepareSettings(Settings):
 
     @field_validator("crop", "deinterlace", mode="before")
     @classmethod
-    def _in_words(cls, value: Any, about: Any) -> Any:
+    def _in_words(cls, value: object, about: ValidationInfo) -> str:
         text = str(value).lower().strip("[]()").replace(" ", "")
         if text in ("true", "yes", "on", "1"):
             return "auto" if about.field_name == "crop" else "on"
@@ -83,8 +83,8 @@ def prepare_video(
     path: Path,
     s: PrepareSettings,
     prefer: ndarray | None = None,
-    more: dict[str, Any] | None = None,
-    advance: Callable[[float], Any] = lambda share: None,
+    more: dict[str, object] | None = None,
+    advance: Callable[[float], object] = lambda share: None,
     tile: Path | None = None,
 ) -> None:
     "Pack `video` at `path`. A lower rate keeps the frames in `prefer` first. `advance` hears of each frame's share."
@@ -104,10 +104,12 @@ def prepare_video(
             yield PackedFrame(picture, video.numbers[index], video.times[index], scorer(small), signature(small))
             advance(1 / len(indices))
 
-    about: dict[str, Any] = {
+    about: dict[str, object] = {
         "fps": video.fps * len(indices) / len(video),
         "rate_known": video.rate_known,
         "duration": video.duration,
+        "digest": video.digest,
+        "origin": cropped.origin,
+        "deinterlaced": deinterlace,
     }
-    about |= {"digest": video.digest, "origin": cropped.origin, "deinterlaced": deinterlace}
     pack(path, packed(), about | (more or {}), s.jpeg_quality)

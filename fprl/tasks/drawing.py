@@ -7,14 +7,15 @@ __all__ = ['HIT', 'FALSE_ALARM', 'MISS', 'OUTCOMES', 'class_colour', 'draw_mask'
            'plot_timelines', 'plot_labelled_timelines', 'plot_class_scores', 'plot_confusion']
 
 # %% ../../nbs/library/10_tasks/03_drawing.ipynb #e1ddca5f
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, font_manager
 from matplotlib.patches import Patch
 from numpy import ndarray
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
@@ -27,12 +28,12 @@ OUTCOMES = "Green: true positive, red: false positive, yellow: false negative"
 _PALETTE = np.array(colormaps["tab20"].colors)[[18, 4, 2, 8, 0, 16, 12, 6, 10, 14, *range(1, 20, 2)]]  # type: ignore[attr-defined]
 
 
-def class_colour(label: Any) -> ndarray:
+def class_colour(label: ArrayLike) -> ndarray:
     "RGB from 0 to 255 for class numbers. The first few stand out against tissue."
     return (255 * _PALETTE[np.asarray(label, int) % len(_PALETTE)]).astype(np.uint8)
 
 
-def _tint(frame: ndarray, where: ndarray, colour: Any, strength: float) -> ndarray:
+def _tint(frame: ndarray, where: ndarray, colour: ArrayLike, strength: float) -> ndarray:
     frame = frame.copy()
     frame[where] = (1 - strength) * frame[where] + strength * np.asarray(colour)
     return frame
@@ -59,7 +60,9 @@ def font(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(font_manager.findfont("DejaVu Sans"), size)  # it comes with matplotlib
 
 
-def draw_boxes(frame: ndarray, corners: ndarray, colours: Any, captions: Sequence[str] = ()) -> ndarray:
+def draw_boxes(
+    frame: ndarray, corners: ndarray, colours: ndarray | Sequence[Sequence[int]], captions: Sequence[str] = ()
+) -> ndarray:
     "A frame with boxes (n, 4), each in its own colour and with a caption if given. The first lies on top."
     image = Image.fromarray(frame)
     pen, face = ImageDraw.Draw(image), font(max(10, len(frame) // 28))
@@ -78,7 +81,7 @@ def plot_timelines(
     ribbons: Mapping[str, tuple[ndarray, ndarray]], classes: Sequence[str], unit: str, title: str = ""
 ) -> Plot:
     "One ribbon per entry, from n + 1 ascending edges and the n classes between them. Class -1 is left white."
-    figure = Plot(9, 0.95 + 0.28 * len(ribbons) + 0.22 * -(-len(classes) // 4))
+    figure = Plot(9, 0.95 + 0.28 * len(ribbons) + 0.22 * math.ceil(len(classes) / 4))
     axes, end = figure.subplots(), 0.0
     for row, (edges, labels) in enumerate(ribbons.values()):
         start, stop = edges[0], edges[-1]
@@ -105,7 +108,8 @@ def plot_labelled_timelines(
     for item, starts, rows in videos:
         video = item.video
         edges = np.append(video.times[starts], video.duration) / scale if timed else np.append(starts, len(video))
-        ribbons |= {f"{item.name}: {name}": (edges, labels) for name, labels in rows.items()}
+        for name, labels in rows.items():
+            ribbons[f"{item.name}: {name}"] = edges, labels
     return plot_timelines(ribbons, classes, unit if timed else "frames")
 
 # %% ../../nbs/library/10_tasks/03_drawing.ipynb #7c258714
@@ -127,9 +131,10 @@ def plot_confusion(counts: ndarray, classes: Sequence[str], unit: str) -> Plot:
     figure = Plot(side + 0.5, side)
     axes, shares = figure.subplots(), counts / counts.sum(1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(counts if len(classes) <= 25 else counts[:0]):
-        colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(column, row, str(count), ha="center", va="center", fontsize=8, color=colour)
+    if len(classes) <= 25:  # more would not be legible
+        for (row, column), count in np.ndenumerate(counts):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, str(count), ha="center", va="center", fontsize=8, color=colour)
     axes.set_xticks(range(len(classes)), classes, fontsize=8, rotation=40, ha="right", parse_math=False)
     axes.set_yticks(range(len(classes)), classes, fontsize=8, parse_math=False)
     axes.set(xlabel="predicted", ylabel="true")

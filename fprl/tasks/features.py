@@ -112,8 +112,7 @@ class Extractor:
 
     @torch.no_grad()
     def _compute(self, video: Video, clips: ndarray) -> ndarray:
-        together = math.ceil(
-            32 * 224**2 / (clips.shape[1] * self.size**2)
-        )  # as many pixels as two of the paper's clips
+        pixels = 32 * 224**2  # as many as two of the paper's clips have
+        together = math.ceil(pixels / (clips.shape[1] * self.size**2))
         batches = batched(stream_clips(video, clips, self.short_side, self.size), together)
         return np.concatenate([finite(self.encode(torch.stack(batch))).float().cpu().numpy() for batch in batches])

@@ -36,10 +36,11 @@ class MaskDecoder(nn.Module):
         widths, skip = [width, width // 2, width // 4, width // 8, max(width // 32, 8)], skip_width or encoder_width
         self.first = _unit(encoder_width, width)
         self.narrow = nn.ModuleList(nn.Linear(encoder_width, skip) if skip_width else nn.Identity() for _ in range(3))
-        self.stages = nn.ModuleList(
-            nn.Sequential(_unit(widths[i] + skip * (i < 3), widths[i + 1]), _unit(widths[i + 1], widths[i + 1]))
-            for i in range(4)
-        )
+        self.stages = nn.ModuleList()
+        for i, extra in enumerate([skip, skip, skip, 0]):
+            self.stages.append(
+                nn.Sequential(_unit(widths[i] + extra, widths[i + 1]), _unit(widths[i + 1], widths[i + 1]))
+            )
         self.last = nn.Conv2d(widths[-1], classes, 3, padding=1)
 
     def forward(self, tokens: Tensor, skips: list[Tensor]) -> Tensor:

@@ -17,9 +17,9 @@ from ..core.testing import scratch
 from ..encoders.dinov2 import DINOv2, DINOv2Architecture
 from ..encoders.weights import build_encoder
 from ..labels.labelled import Findings, Labelled, LabelledSet
-from ..labels.read_labels import read_labels
 from ..phantom.dataset import make_phantom
 from .task import Task, TaskModel, TaskSamples
+from .task_labels import read_labels
 from ..training.batches import batch_keys, load_batches
 from ..training.loop import Trainer
 from ..training.run import Run

@@ -14,7 +14,7 @@ from einops import einsum, rearrange
 from torch import Tensor, nn
 from torchvision.ops import batched_nms, box_iou, deform_conv2d
 
-from .fcos import RARE, Level, centres, flatten, focal_loss, head_conv
+from .fcos import RARE, Level, centres, flat_outputs, flatten, focal_loss, head_conv
 
 # %% ../../nbs/4_tasks/07_stft.ipynb #cf55b8f9
 def box_guides(boxes: Tensor, stride: float) -> Tensor:
@@ -93,15 +93,14 @@ def refinement_losses(logits: Tensor, corrections: Tensor, first_boxes: Tensor, 
 # %% ../../nbs/4_tasks/07_stft.ipynb #e8d64f7c
 def detections(levels: list[Level], logits: Tensor, corrections: Tensor, size: int, limit: int = 300) -> Tensor:
     "For one frame, without batch axes: (n, 6) of corners, class and confidence, the most confident first."
-    first_logits, centerness, first = (flatten([level[i] for level in levels]) for i in (2, 3, 4))
+    first_logits, centerness, first = flat_outputs(levels)
     p = (first_logits.sigmoid() * centerness.sigmoid()).sqrt()
     confidence = (p * logits.sigmoid()).sqrt() * (p > 0.05)
     boxes, sizes = (first + corrections * _half_size(first)).clamp(0, size), [level.logits.numel() for level in levels]
 
     parts = torch.arange(p.numel(), device=p.device).split(sizes)
     best = torch.cat([part[confidence.flatten()[part].topk(min(1000, len(part))).indices] for part in parts])
-    found = torch.cat(
-        [boxes[best // p.shape[1]], (best % p.shape[1])[:, None], confidence.flatten()[best, None]], dim=1
-    )
+    location, label = best // p.shape[1], best % p.shape[1]
+    found = torch.cat([boxes[location], label[:, None], confidence[location, label, None]], dim=1)
     found = found[(found[:, 5] > 0) & (found[:, 2:4] > found[:, :2]).all(1)]
     return found[batched_nms(found[:, :4], found[:, 5], found[:, 4], 0.6)[:limit]]

@@ -7,7 +7,6 @@ __all__ = ['BiGRU', 'Sequences']
 
 # %% ../../nbs/4_tasks/10_temporal.ipynb #29e8ddea
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -46,12 +45,14 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, key: tuple[int, int]) -> dict[str, Any]:
+    def __getitem__(self, key: tuple[int, int]) -> dict[str, ndarray]:
         return {"features": self.load(key[0]), "labels": self.labels[key[0]]}
 
     def statistics(self) -> tuple[Tensor, Tensor]:
         "The mean and deviation of each channel over all steps, holding one video at a time."
-        videos = (self.load(i).astype(np.float64) for i in range(len(self)))
-        count, total, squares = sum(np.stack([np.ones_like(x), x, x**2]).sum(1) for x in videos)  # type: ignore[misc]
+        count, total, squares = 0, np.zeros(1), np.zeros(1)
+        for i in range(len(self)):
+            features = self.load(i).astype(np.float64)
+            count, total, squares = count + len(features), total + features.sum(0), squares + (features**2).sum(0)
         deviation = np.sqrt((squares / count - (total / count) ** 2).clip(min=0))
         return torch.tensor(total / count).float(), torch.tensor(deviation + 0.01 * deviation.mean() + 1e-6).float()
