@@ -15,8 +15,9 @@ from torch import Tensor, nn
 # %% ../../nbs/2_fprl/08_agtp.ipynb #ab4feb87
 def attention_pool(tokens: Tensor, attention: Tensor) -> Tensor:
     "Equation 12: `tokens` (b, m, d), weighted by the `attention` (b, n, m) that they received. Gives (b, d)."
-    received = attention.mean(dim=1)
-    return ((received / received.sum(dim=-1, keepdim=True))[..., None] * tokens).sum(dim=1)
+    received = attention.mean(dim=1)  # 1/N Σ_i A(i, :)
+    weights = received / received.sum(dim=-1, keepdim=True)  # a_p = Norm(...)
+    return (weights[..., None] * tokens).sum(dim=1)  # Σ_j a_p(j) z_p(j)
 
 # %% ../../nbs/2_fprl/08_agtp.ipynb #4f79519b
 class AGTP(nn.Module):
@@ -40,15 +41,17 @@ class AGTP(nn.Module):
 
     def query(self, tokens: Tensor) -> Tensor:
         "p_c (b, out), from the current view's visible tokens."
-        return F.normalize(self.query_head(tokens.mean(dim=1)), dim=-1)
+        return F.normalize(self.query_head(tokens.mean(dim=1)), dim=-1)  # (13) p_c = φ_c(GAP(z_c))
 
     @torch.no_grad()
     def key(self, tokens: Tensor, attention: Tensor | None) -> Tensor:
         "p_p or p_f (b, out), from a context view's tokens and the attention that they received."
         if self.pool_by_attention:
             assert attention is not None, "attention pooling needs CVMFC's attention"
-            return F.normalize(self.target_head(attention_pool(tokens, attention)), dim=-1)
-        return F.normalize(self.target_head(tokens.mean(dim=1)), dim=-1)
+            pooled = attention_pool(tokens, attention)
+        else:
+            pooled = tokens.mean(dim=1)
+        return F.normalize(self.target_head(pooled), dim=-1)  # (12) p_p = φ_t(z'_p)
 
     @torch.no_grad()
     def update_target(self) -> None:

@@ -27,18 +27,25 @@ def pixel_targets(
 ) -> Tensor:
     "Reconstruction targets (b, n, 3 × pixels), standardised per patch and colour, for all tokens or those `at` (b, n)."
     raw = patchify(pixels, patch, tubelet).flatten(2)
-    x = (raw if at is None else take(raw, at)).to(torch.float32, copy=True).unflatten(2, (3, -1))
+    if at is not None:
+        raw = take(raw, at)
+    x = raw.to(torch.float32, copy=True).unflatten(2, (3, -1))
     if not standardised:
         return x.div_(255).flatten(2)
     x -= x.mean(-1, keepdim=True)  # in place and without `std`, which are slow at this size
-    return x.div_(x.norm(dim=-1, keepdim=True) / (x.shape[-1] - 1) ** 0.5 + 255e-6).flatten(2)
+    deviation = x.norm(dim=-1, keepdim=True) / (x.shape[-1] - 1) ** 0.5
+    return x.div_(deviation + 255e-6).flatten(2)
 
 # %% ../../nbs/2_fprl/06_decoder.ipynb #b5b00580
 def decoder_size(encoder_width: int) -> tuple[int, int]:
     "Width and heads for an encoder: the published ones for T, S, M and ViT-B, else about half as wide."
-    published = {192: (128, 4), 384: (192, 3), 576: (384, 6)}  # ours: 4 heads for T, as 3 do not divide 128
+    published = {
+        192: (128, 4),  # ours: 4 heads, as 3 do not divide 128
+        384: (192, 3),
+        576: (384, 6),
+        768: (512, 8),  # SurgMAE's width. The heads are ours
+    }
     heads = max(1, encoder_width // 64)
-    published[768] = 512, 8  # SurgMAE's, whose heads are ours
     return published.get(encoder_width, (32 * heads, heads))
 
 
@@ -59,7 +66,10 @@ class PixelDecoder(nn.Module):
     ) -> Tensor:
         "`positions` (n, width) replace the sinusoid. If some hidden tokens are `asked` for, the rest are left out."
         x = mask.fill(self.narrow(tokens), self.mask_token)
-        x = x + (sinusoid(x.shape[1], x.shape[2], x.device) if positions is None else positions)
+        if positions is None:
+            positions = sinusoid(x.shape[1], x.shape[2], x.device)
+        x = x + positions
         if asked is None:
             return self.head(take(self.blocks(x), mask.hidden))
-        return self.head(self.blocks(take(x, torch.cat([mask.visible, asked], dim=1)))[:, tokens.shape[1] :])
+        x = self.blocks(take(x, torch.cat([mask.visible, asked], dim=1)))
+        return self.head(x[:, tokens.shape[1] :])

@@ -45,7 +45,8 @@ def with_other_ranks(keys: Tensor) -> Tensor:
         return keys
     everyone = [torch.empty_like(keys) for _ in range(dist.get_world_size())]
     dist.all_gather(everyone, keys.contiguous())
-    return torch.cat([everyone.pop(dist.get_rank()), *everyone])
+    own = everyone.pop(dist.get_rank())
+    return torch.cat([own, *everyone])
 
 
 def alignment_loss(predicted: Tensor, target: Tensor, similarity: Similarity = "cosine") -> Tensor:

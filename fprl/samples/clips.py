@@ -23,7 +23,8 @@ def sample_clip(
 ) -> ndarray:
     "Indices of `frames` frames of a video. Its possible starts are shared among its `parts` clips, as for the views."
     span = min((frames - 1) * stride, length - 1)
-    return int((part + rng.random()) / parts * (length - span)) + np.linspace(0, span, frames).round().astype(int)
+    start = int((part + rng.random()) / parts * (length - span))
+    return start + np.linspace(0, span, frames).round().astype(int)
 
 # %% ../../nbs/library/06_samples/04_clips.ipynb #4e0976ac
 class ClipDataset(CorpusSamples):
@@ -43,7 +44,11 @@ class ClipDataset(CorpusSamples):
         self.frames, self.stride, self.flip = frames, stride, flip
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
-        rng, draw = np.random.default_rng(key[1]), partial(sample_clip, frames=self.frames, stride=self.stride)
-        video, indices = draw_frames(self.corpus, key[0], rng, draw, self.by_quality)
+        number, seed = key
+        rng = np.random.default_rng(seed)
+        draw = partial(sample_clip, frames=self.frames, stride=self.stride)
+        video, indices = draw_frames(self.corpus, number, rng, draw, self.by_quality)
         clip = multi_scale_crop(video.frames(indices, self.short_side), self.size, rng)
-        return {"clip": clip.flip(-1) if self.flip and rng.random() < 0.5 else clip}
+        if self.flip and rng.random() < 0.5:
+            clip = clip.flip(-1)
+        return {"clip": clip}

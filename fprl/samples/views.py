@@ -52,5 +52,6 @@ class ViewDataset(CorpusSamples):
         draw = partial(sample_views, frames=self.frames, window=self.window)
         video, indices = draw_frames(self.corpus, clip, rng, draw, self.by_quality)
         crops = multi_scale_crop(video.frames(indices.ravel(), self.short_side), self.size, rng)
-        crops = random_turn([crops], rng)[0] if self.turn else crops
+        if self.turn:
+            (crops,) = random_turn([crops], rng)
         return {"views": crops.unflatten(0, indices.shape)}
