@@ -7,8 +7,8 @@ __all__ = ['Grid', 'ENCODERS', 'Architecture', 'take', 'fit_clip', 'require_even
 
 # %% ../../nbs/1_encoders/03_contract.ipynb #88aa03e5
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import ClassVar
 
 import torch
@@ -31,7 +31,7 @@ class Architecture(Settings):
     mean: tuple[float, float, float] = setting((0.485, 0.456, 0.406), "Subtracted from RGB in [0, 1]")
     std: tuple[float, float, float] = setting((0.229, 0.224, 0.225), "Divides the result")
 
-
+# %% ../../nbs/1_encoders/03_contract.ipynb #4e979bf6
 Grid = tuple[int, int, int]  # t', h, w
 
 
@@ -57,8 +57,9 @@ def fit_clip(clip: Tensor, patch: int, tubelet: int) -> tuple[Tensor, Grid]:
     height, width = clip.shape[-2:]
     if height % patch or width % patch:
         raise FprlError(f"The patch size {patch} does not divide {height}×{width}. Resize or crop the clip.")
-    if spare := -clip.shape[1] % tubelet:
-        clip = torch.cat([clip, *[clip[:, -1:]] * spare], dim=1)
+    if missing := -clip.shape[1] % tubelet:
+        repeats = clip[:, -1:].expand(-1, missing, -1, -1, -1)
+        clip = torch.cat([clip, repeats], dim=1)
     return clip, (clip.shape[1] // tubelet, height // patch, width // patch)
 
 
@@ -124,8 +125,8 @@ class Encoder(nn.Module, ABC):
             raise FprlError(f"This encoder has blocks 0 to {self.depth - 1}, so it cannot give {list(blocks)}.")
         wanted = [block % self.depth for block in blocks]
         tokens, grid = self._tokens(clip)
-        streams = zip(range(max(wanted, default=-1) + 1), self.run_blocks(tokens, grid), strict=False)
-        kept = {block: stream.unflatten(1, grid) for block, stream in streams if block in wanted}
+        streams = islice(self.run_blocks(tokens, grid), max(wanted, default=-1) + 1)  # later blocks never run
+        kept = {block: stream.unflatten(1, grid) for block, stream in enumerate(streams) if block in wanted}
         return [kept[block] for block in wanted]
 
     def encode_visible(self, clip: Tensor, visible: Tensor) -> Tensor:
@@ -147,7 +148,10 @@ class Encoder(nn.Module, ABC):
 
     def encode_tokens(self, tokens: Tensor, grid: Grid) -> Tensor:
         "All the blocks and the final norm, on tokens (b, n, d) that are already embedded."
-        return self.norm(deque(self.run_blocks(tokens, grid), maxlen=1)[0])
+        last = tokens
+        for stream in self.run_blocks(tokens, grid):
+            last = stream
+        return self.norm(last)
 
 
 ENCODERS: Registry[Encoder] = Registry("encoder", Encoder, "fprl.encoders", attribute="kind")

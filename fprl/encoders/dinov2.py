@@ -7,18 +7,19 @@ __all__ = ['DINOv2Architecture', 'DINOv2']
 
 # %% ../../nbs/1_encoders/08_dinov2.ipynb #8419cea0
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from einops import rearrange
+from timm.layers import Attention
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from ..core.settings import setting
 from .contract import ENCODERS, Architecture, Encoder, Grid
 from .embedding import PatchEmbedding, learned, patchify, resize_positions
+from .vit import layer_norm
 
 # %% ../../nbs/1_encoders/08_dinov2.ipynb #15bc782f
 class DINOv2Architecture(Architecture):
@@ -42,7 +43,7 @@ class DINOv2(Encoder):
         self.patches = PatchEmbedding(a.width, a.native_patch)
         self.positions = learned(a.grid, a.grid, a.width)
         self.class_token, self.class_position = learned(a.width), learned(a.width)
-        norm: Any = partial(nn.LayerNorm, eps=1e-6)
+        norm = layer_norm(1e-6)
         self.blocks = nn.ModuleList(
             Block(a.width, a.heads, qkv_bias=True, init_values=1.0, norm_layer=norm) for _ in range(a.depth)
         )
@@ -67,7 +68,7 @@ class DINOv2(Encoder):
 
     def with_attention(self, clip: Tensor) -> tuple[Tensor, Tensor]:
         "The tokens, and how much the last block's class token attends to each, (b, t, h, w): a mean over heads."
-        attention: Any = self.get_submodule(f"blocks.{self.depth - 1}.attn")
+        attention = cast(Attention, self.blocks[-1].attn)
         seen: list[Tensor] = []
         with attention.qkv.register_forward_hook(lambda _, __, qkv: seen.append(qkv)):
             tokens = self(clip)

@@ -59,7 +59,9 @@ def resize_positions(table: Tensor, rows: int, columns: int) -> Tensor:
 
 def resize_times(table: Tensor, frames: int) -> Tensor:
     "A temporal table (t, d) for `frames`. A short clip takes the first rows, as in FPRL's released code."
-    return table[:frames] if frames <= len(table) else F.interpolate(table.T[None], frames, mode="linear")[0].T
+    if frames <= len(table):
+        return table[:frames]
+    return F.interpolate(table.T[None], frames, mode="linear")[0].T
 
 # %% ../../nbs/1_encoders/04_embedding.ipynb #a3e20b93
 PositionKind = Literal["separable", "sinusoid"]

@@ -26,7 +26,9 @@ class EndoMambaArchitecture(Architecture):
     mask_token: bool = setting(True, "A learned token to stand in for hidden patches")
 
     def is_spatial(self, block: int) -> bool:
-        return block % 2 == 0 if self.interleave else block < self.depth // 2
+        if self.interleave:
+            return block % 2 == 0
+        return block < self.depth // 2
 
 
 @ENCODERS.register("endomamba", place=1)
@@ -59,20 +61,19 @@ class EndoMamba(Encoder):
 
     def embed(self, clip: Tensor, grid: Grid) -> Tensor:
         frames, rows, columns = grid
-        return (
-            self.patches(clip)
-            + resize_positions(self.positions, rows, columns).repeat(frames, 1)
-            + self._time_codes(grid)
-        )
+        tokens = self.patches(clip) + resize_positions(self.positions, rows, columns).repeat(frames, 1)
+        return tokens + self._time_codes(grid)
 
     def run_blocks(self, tokens: Tensor, grid: Grid) -> Iterator[Tensor]:
-        x, extra = rearrange(tokens, "b (t n) d -> b t n d", t=grid[0]), int(self.architecture.class_token)
-        if extra:
+        x = rearrange(tokens, "b (t n) d -> b t n d", t=grid[0])
+        first_patch = 0
+        if self.architecture.class_token:
+            first_patch = 1
             x = torch.cat([(self.class_token + self.class_position).expand(*x.shape[:2], 1, -1), x], dim=2)
         for block in self.blocks:
             layout = "(b t) n d" if block.bidirectional else "b (t n) d"  # one sequence per frame, or per clip
             x = block(rearrange(x, f"b t n d -> {layout}")).reshape(x.shape)
-            yield x[:, :, extra:].flatten(1, 2)
+            yield x[:, :, first_patch:].flatten(1, 2)
 
     def encode_with_mask_token(self, clip: Tensor, visible: Tensor) -> Tensor:
         """Tokens (b, n, d) for the whole grid, with the mask token in place of every patch not in `visible`.

@@ -13,7 +13,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -39,7 +39,7 @@ _BYSTANDERS = [
     *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
     *(f"pathlib{module}.{system}Path" for module in ("", "._local") for system in ("Posix", "Windows")),
 ]
-_STAND_INS: list[Any] = [(type("Ignored", (_Ignored,), {}), name) for name in _BYSTANDERS]
+_STAND_INS: list[Callable | tuple[Callable, str]] = [(type("Ignored", (_Ignored,), {}), name) for name in _BYSTANDERS]
 
 
 def _unpickle(path: Path) -> object:
@@ -81,7 +81,8 @@ class Ledger:
 
     def __init__(self, tensors: Mapping[str, Tensor], source: object) -> None:
         self.tensors, self.source = tensors, source
-        self.unused, self.problems = dict.fromkeys(tensors), list[str]()
+        self.unused = dict.fromkeys(tensors)
+        self.problems: list[str] = []
 
     def shape(self, key: str, *ranks: int) -> torch.Size:
         "The shape of a tensor that decides the architecture."
@@ -150,8 +151,10 @@ def _mamba_key(ours: str) -> str:
     "Our name for a parameter, as the authors spell it."
     if found := re.fullmatch(r"blocks\.(\d+)\.paths\.(\d)\.(\w+)(.*)", ours):
         layer, backward, name, rest = found.groups()
-        name = {"conv": "conv1d"}.get(name, name)
-        name = name if backward == "0" else "A_b_log" if name == "A_log" else f"{name}_b"
+        if name == "conv":
+            name = "conv1d"
+        if backward == "1":
+            name = "A_b_log" if name == "A_log" else f"{name}_b"
         return f"layers.{layer}.mixer.{name}{rest}"
     ours = re.sub(r"^blocks\.(\d+)\.(?=in_proj|out_proj)", r"blocks.\1.mixer.", ours)
     return re.sub(r"^norm\.", "norm_f.", ours).replace("blocks.", "layers.").replace("patches.", "patch_embed.proj.")
@@ -167,11 +170,13 @@ def from_mamba(tensors: Mapping[str, Tensor], source: object) -> Encoder:
     class_token = "cls_token" in tensors or rows == grid * grid + 1
     common = {"width": width, "depth": depth, "patch": patch, "tubelet": tubelet, "grid": grid}
 
-    table = ledger.take("pos_embed", 1, class_token + grid * grid, width)[0]
+    first_patch = 1 if class_token else 0
+    table = ledger.take("pos_embed", 1, first_patch + grid * grid, width)[0]
     weight = ledger.take("patch_embed.proj.weight", width, 3, *kernel[2:-2], patch, patch)
-    ready = {"positions": table[int(class_token) :].reshape(grid, grid, width), "patches.weight": weight.flatten(1)}
+    ready = {"positions": table[first_patch:].reshape(grid, grid, width), "patches.weight": weight.flatten(1)}
     if class_token:
-        ready |= {"class_token": ledger.take("cls_token", 1, 1, width).flatten(), "class_position": table[0]}
+        ready["class_token"] = ledger.take("cls_token", 1, 1, width).flatten()
+        ready["class_position"] = table[0]
 
     encoder: Encoder
     if len(kernel) == 4 or "temporal_pos_embedding" in tensors or len(two_way) == depth:
@@ -219,7 +224,7 @@ def _dinov2_key(ours: str) -> str:
     return re.sub(r"^norm\.", "layernorm.", ours)
 
 
-def from_dinov2(tensors: Mapping[str, Tensor], config: Mapping[str, Any], source: object) -> Encoder:
+def from_dinov2(tensors: Mapping[str, Tensor], config: Mapping[str, object], source: object) -> Encoder:
     "The encoder in a `transformers` checkpoint of DINOv2 small, base or large, given its config.json."
     ledger, kernel_key = Ledger(tensors, source), _dinov2_key("patches.weight")
     width, _, patch, _ = ledger.shape(kernel_key, 4)

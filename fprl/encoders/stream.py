@@ -49,7 +49,8 @@ class Stream:
 
     def reset(self) -> None:
         "Forget all frames, as at the start of another video."
-        self.frames, self.blocks, self.shape = 0, list[MambaBlock | CarriedBlock](), torch.Size()
+        self.frames, self.shape = 0, torch.Size()
+        self.blocks: list[MambaBlock | CarriedBlock] = []
 
     def _begin(self, frame: Tensor) -> None:
         blocks = [block for block in self.encoder.blocks if isinstance(block, MambaBlock)]
@@ -62,9 +63,12 @@ class Stream:
         e = self.encoder
         if e.training:
             raise FprlError("A stream needs its encoder in evaluation mode. Call encoder.eval() first.")
-        if frame.ndim != 4 or (self.frames and frame.shape != self.shape):
-            wanted = f"{tuple(self.shape)}, as before reset() is called" if self.frames else "(batch, 3, height, width)"
-            raise FprlError(f"This frame is {tuple(frame.shape)}, and must be {wanted}.")
+        if self.frames and frame.shape != self.shape:
+            raise FprlError(
+                f"This frame is {tuple(frame.shape)}, and must be {tuple(self.shape)} until reset() is called."
+            )
+        if frame.ndim != 4:
+            raise FprlError(f"This frame is {tuple(frame.shape)}, and must be (batch, 3, height, width).")
         clip, (_, rows, columns) = fit_clip(frame[:, None], e.patch, 1)
         x = e.patches(clip.to(e.mean.dtype)) + resize_positions(e.positions, rows, columns)
         x = x + sinusoid(1, e.width, x.device, first=self.frames).to(x.dtype)

@@ -9,7 +9,6 @@ __all__ = ['is_videomae', 'from_videomae', 'VideoMAECheckpoint']
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,23 +44,27 @@ def is_videomae(tensors: Mapping[str, Tensor]) -> bool:
     return any(key.removeprefix("videomae.") == _KERNEL and x.ndim == 5 for key, x in tensors.items())
 
 # %% ../../nbs/library/07_weights/02_videomae.ipynb #6dd796c7
-def _architecture(ledger: Ledger, config: Mapping[str, Any]) -> ViTArchitecture:
+def _architecture(ledger: Ledger, config: Mapping[str, object]) -> ViTArchitecture:
     width, _, tubelet, patch, _ = ledger.shape(_KERNEL, 5)
     inner = ledger.shape("encoder.layer.0.intermediate.dense.weight", 2)[0]
     if (activation := config.get("hidden_act", "gelu")) != "gelu":
         raise FprlError(f"{ledger.source} uses the activation '{activation}', and fprl's ViT has only gelu.")
-    for name in ("num_hidden_layers", "num_attention_heads", "image_size", "num_frames"):
-        if not isinstance(config.get(name), int):
+
+    def whole(name: str) -> int:
+        number = config.get(name)
+        if not isinstance(number, int):
             raise FprlError(f"The config.json beside {ledger.source} needs a whole number for '{name}'.")
-    fields = {
+        return number
+
+    fields: dict[str, object] = {
         "width": width,
-        "depth": config["num_hidden_layers"],
-        "heads": config["num_attention_heads"],
+        "depth": whole("num_hidden_layers"),
+        "heads": whole("num_attention_heads"),
         "mlp_ratio": inner / width,
         "patch": patch,
         "tubelet": tubelet,
-        "grid": config["image_size"] // patch,
-        "frames": config["num_frames"] // tubelet,
+        "grid": whole("image_size") // patch,
+        "frames": whole("num_frames") // tubelet,
         "positions": "sinusoid",
         "norm_eps": config.get("layer_norm_eps", 1e-12),
         "final_norm": not config.get("use_mean_pooling", True),
@@ -72,7 +75,7 @@ def _architecture(ledger: Ledger, config: Mapping[str, Any]) -> ViTArchitecture:
     return ViTArchitecture.parse(fields)
 
 
-def from_videomae(tensors: Mapping[str, Tensor], config: Mapping[str, Any], source: object) -> VideoViT:
+def from_videomae(tensors: Mapping[str, Tensor], config: Mapping[str, object], source: object) -> VideoViT:
     "The encoder in a `transformers` checkpoint of VideoMAE, given its config.json and preprocessor_config.json."
     ledger = Ledger({key.removeprefix("videomae."): x for key, x in tensors.items()}, source)
     encoder = VideoViT(_architecture(ledger, config))

@@ -15,7 +15,6 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
@@ -50,7 +49,7 @@ class _Architectures(Mapping[str, tuple[str, dict[str, object]]]):
         return repr(self._table())
 
 
-ARCHITECTURES: Mapping[str, tuple[str, dict[str, Any]]] = _Architectures()
+ARCHITECTURES: Mapping[str, tuple[str, dict[str, object]]] = _Architectures()
 
 
 def encoder_class(name: str) -> type[Encoder]:
@@ -120,7 +119,10 @@ def fingerprint(values: Mapping[str, object]) -> str:
     "A short hash of a state dictionary, or of any other named values."
     digest = hashlib.sha256()
     for name, value in values.items():
-        digest.update(value.cpu().numpy().tobytes() if isinstance(value, Tensor) else ascii((name, value)).encode())
+        if isinstance(value, Tensor):
+            digest.update(value.cpu().numpy().tobytes())
+        else:
+            digest.update(ascii((name, value)).encode())
     return digest.hexdigest()[:16]
 
 
@@ -157,14 +159,10 @@ def _download(repository: str, file: str | None) -> Path:
         try:
             return Path(hf_hub_download(repository, name))
         except Exception as error:  # the hub client raises its own errors and those of its HTTP library
-            what = (
-                f"{file} and give its path"
-                if file
-                else "config.json and model.safetensors into a folder and give its path"
-            )
+            what = file or "config.json and model.safetensors into a folder"
             raise FprlError(
                 f"Cannot download {name} from https://huggingface.co/{repository} ({type(error).__name__}). "
-                f"Check the name and the connection, or use a local file: download {what} instead."
+                f"Check the name and the connection, or use a local file: download {what} and give its path instead."
             ) from None
 
     if file is not None:
@@ -216,4 +214,6 @@ def load_encoder(source: PathLike) -> Encoder:
     "An encoder in evaluation mode, on the CPU, from a run folder, a file, a hub name or an architecture's name."
     if not isinstance(source, str | os.PathLike):
         raise FprlError(f"Weights are a path or a name, not a {type(source).__name__}. `save_encoder` makes a file.")
-    return (build_encoder(str(source)) if names_architecture(source) else _load_file(find_weights(source))).eval()
+    if names_architecture(source):
+        return build_encoder(str(source)).eval()
+    return _load_file(find_weights(source)).eval()

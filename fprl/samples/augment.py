@@ -7,7 +7,7 @@ __all__ = ['AugmentSettings', 'View', 'plain_view', 'three_views', 'random_view'
 
 # %% ../../nbs/library/06_samples/05_augment.ipynb #b9d2c196
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ def random_view(
     s, size = settings, settings.image_size
     zoom = rng.uniform(s.zoom_min, max(s.zoom_min, s.zoom_max))
     height, width = _resized(frames.shape[1:3], round(size * zoom), keep_shape)
-    things: dict[str, Any] = {"frames": T.resize(as_clip(frames), [height, width])}
+    things: dict[str, Tensor] = {"frames": T.resize(as_clip(frames), [height, width])}
     if masks is not None:
         resized = T.resize(torch.from_numpy(masks), [height, width], InterpolationMode.NEAREST_EXACT)
         things["masks"] = tv_tensors.Mask(resized)
@@ -82,8 +82,9 @@ def random_view(
         corners = torch.tensor(boxes[:, :4] * [width, height, width, height], dtype=torch.float32)
         things["boxes"] = tv_tensors.BoundingBoxes(corners, format="XYXY", canvas_size=(height, width))
 
-    def move(function: Any, *arguments: Any, **more: Any) -> None:
-        things.update({name: function(thing, *arguments, **more) for name, thing in things.items()})
+    def move(function: Callable[..., Tensor], *arguments: object) -> None:
+        for name, thing in things.items():
+            things[name] = function(thing, *arguments)
 
     move(T.crop, int(rng.integers(height - size + 1)), int(rng.integers(width - size + 1)), size, size)
     if s.flip and rng.random() < 0.5:

@@ -48,18 +48,26 @@ def scan_reference(
         delta = F.softplus(delta)
 
     walk = partial(checkpoint, recurrence, use_reentrant=False) if chunk else recurrence
-    pieces = [(x.flip(1) if reverse else x).split(chunk or u.shape[1], dim=1) for x in (u, delta, B, C)]
-    h, ys = u.new_zeros(len(u), *A.shape) if state is None else state.to(u.dtype, copy=True), []
+    sequences = [u, delta, B, C]
+    if reverse:
+        sequences = [x.flip(1) for x in sequences]
+    pieces = [x.split(chunk or u.shape[1], dim=1) for x in sequences]
+    h = u.new_zeros(len(u), *A.shape) if state is None else state.to(u.dtype, copy=True)
+    ys = []
     for u_piece, delta_piece, B_piece, C_piece in zip(*pieces, strict=True):
         y, h = walk(u_piece, delta_piece, A, B_piece, C_piece, h)
         ys.append(y)
-    y = torch.cat(ys, dim=1).flip(1) if reverse else torch.cat(ys, dim=1)
+    y = torch.cat(ys, dim=1)
+    if reverse:
+        y = y.flip(1)
     if state is not None:
         state.copy_(h.detach())
 
     if D is not None:
         y = y + D * u
-    return y if z is None else y * F.silu(z)
+    if z is not None:
+        y = y * F.silu(z)
+    return y
 
 # %% ../../nbs/1_encoders/01_scan.ipynb #d2f92b2c
 def scan_example(batch: int, length: int, channels: int, state: int = 16, seed: int = 0) -> dict[str, Tensor]:
