@@ -15,14 +15,19 @@ from fprl.aliases import Aliases
 sys.meta_path.insert(0, Aliases())
 
 _HOMES = {
+    "ENCODERS": "encoders.contract",
     "FprlError": "core.errors",
+    "MASKS": "methods.masks",
+    "METHODS": "methods.method",
     "Run": "training.run",
     "Stream": "encoders.stream",
+    "TASKS": "tasks.task",
     "ablate": "studies.ablate",
     "check": "jobs.check",
     "embed": "jobs.embed",
     "finetune": "jobs.finetune",
     "load_encoder": "encoders.weights",
+    "load_plugin": "core.plugins",
     "make_phantom": "phantom.dataset",
     "open_video": "video.open_video",
     "predict": "jobs.predict",

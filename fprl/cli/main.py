@@ -11,16 +11,18 @@ import io
 import os
 import re
 import sys
+import textwrap
 from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import FprlError, did_you_mean, first_few, plain_warnings
+from ..core.plugins import load_plugin
 from ..core.signals import StopRequest
 
 # %% ../../nbs/library/15_interface/01_cli.ipynb #281b1f6d
-_OPTIONS = ("out", "preset", "weights", "json", "processes", "dry_run")
+_OPTIONS = ("out", "preset", "weights", "json", "processes", "dry_run", "plugin")
 _SETTING = re.compile(r"[A-Za-z_][\w-]*=")
 
 
@@ -149,6 +151,22 @@ def _settings(of: str) -> None:
         raise FprlError(f"There are no settings of '{of}'.{did_you_mean(of, known)} Choose from: {', '.join(known)}.")
 
 
+def _list() -> None:
+    import fprl
+    from fprl.encoders.weights import ARCHITECTURES
+    from fprl.jobs.presets import all_presets
+
+    known = {
+        "Methods": fprl.METHODS,
+        "Presets": all_presets(),
+        "Masks": fprl.MASKS,
+        "Encoders": ARCHITECTURES,
+        "Tasks": fprl.TASKS,
+    }
+    for what, names in known.items():
+        print(textwrap.fill(f"{what:10}{', '.join(names)}", 100, subsequent_indent=" " * 10, break_on_hyphens=False))
+
+
 def _benchmark(quick: bool, only: str | None) -> None:
     from fprl.speed.benchmark import benchmark, report
 
@@ -161,9 +179,13 @@ def _gpu_check(quick: bool, only: str | None, device: str) -> None:
     gpu_check(only, quick, device)
 
 # %% ../../nbs/library/15_interface/01_cli.ipynb #712c42af
-_PRESETS = "laptop (default), paper, released, smoke, surgmae, or surgmae- and laptop, smoke, cataract or ucf101"
+_PRESETS = (
+    "FPRL's laptop (default), paper, released or smoke; or another method's, such as surgmae, surgmae-laptop "
+    "or simclr-smoke. `fprl list` has them all"
+)
 _VIDEOS = "a video, a folder of frames, or a folder of either"
-_TASKS = "classify, segment, detect, phases or activities"
+_TASKS = "classify, segment, detect, phases, activities, or another from `fprl list`"
+_PLUGIN = "a .py file or notebook that registers your own mask, method, task, encoder or label format"
 _RESUMES = "the run folder; the same command again resumes"
 _PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": _PRESETS}
 _PROCESSES: dict[str, Any] = {"metavar": "N", "help": "train on this many GPUs, or CPU processes; default: 1"}
@@ -240,13 +262,14 @@ def _add_uses(command: Command) -> None:
     sub.add_argument("source", metavar="SOURCE", help=_VIDEOS)
     sub.add_argument("--out", required=True, metavar="FILE", help="ends in .npz or .csv")
 
+    command(_list, "List the methods, presets, masks, encoders, tasks and label formats, with any of your own")
     sub = command(_settings, "List the settings, with their values in each preset")
     sub.add_argument(
         "of",
         nargs="?",
         default="pretrain",
         metavar="OF",
-        help=f"pretrain, surgmae, prepare, predict, embed, probe, {_TASKS}",
+        help="pretrain, prepare, predict, embed, probe, or a method or task from `fprl list`",
     )
     sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
     sub.add_argument(
@@ -272,6 +295,7 @@ def _parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(
             action.__name__[1:].replace("_", "-"), help=summary, description=summary, epilog=epilog, allow_abbrev=False
         )
+        sub.add_argument("--plugin", action="append", default=[], metavar="FILE", help=_PLUGIN)
         sub.set_defaults(action=action, takes_settings=bool(settings))
         return sub
 
@@ -288,7 +312,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "" in words:
         parser.error("an argument is empty. Is a shell variable not set?")
     is_setting = [  # they may stand anywhere, and a path may look like one
-        bool(_SETTING.match(word)) and before not in ("--out", "--weights") and not Path(word[:200]).exists()
+        bool(_SETTING.match(word))
+        and before not in ("--out", "--weights", "--plugin")
+        and not Path(word[:200]).exists()
         for before, word in zip(["", *words], words, strict=False)
     ]
     known, rest = parser.parse_known_args([word for word, aside in zip(words, is_setting, strict=True) if not aside])
@@ -301,7 +327,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     who = f" in process {os.environ['RANK']}" if os.environ.get("RANK", "0") != "0" else ""
     with plain_warnings(), StopRequest() as stop:
         try:
-            action(**arguments, **parse_settings(rest, taken=arguments))
+            settings = parse_settings(rest, taken=arguments)
+            for plugin in arguments.pop("plugin"):
+                load_plugin(plugin)
+            action(**arguments, **settings)
         except FprlError as error:
             print(f"error{who}: {error}", file=sys.stderr)
             return getattr(error, "status", 2)

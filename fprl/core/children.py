@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
 from .errors import FprlError, plain_warnings
+from .plugins import for_children
 from .signals import StopRequest
 
 # %% ../../nbs/library/01_core/12_children.ipynb #b2519eed
@@ -66,8 +67,8 @@ def _as_text(value: object) -> str:
 
 
 def _environment(changes: Mapping[str, str]) -> dict[str, str]:
-    "Our own environment with these `changes`, in which a child finds the same fprl, installed or not."
-    environment = {**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace", **changes}
+    "Our own environment with these `changes`, in which a child finds the same fprl and the user's classes."
+    environment = {**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace", **changes, **for_children()}
     home = str(Path(str(sys.modules["fprl"].__file__)).parent.parent)
     others = environment.get("PYTHONPATH")
     environment["PYTHONPATH"] = f"{others}{os.pathsep}{home}" if others else home

@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import Generic, TypeVar
 
 from .errors import FprlError, did_you_mean, first_few
+from .plugins import OWN, load_listed
 
 # %% ../../nbs/library/01_core/11_registry.ipynb #ffec25e7
 Entry = TypeVar("Entry")
@@ -69,16 +70,21 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
             raise FprlError(f"The {self.what} '{name}' has yet to define {lacking}.")
         if not _is_ours(entry):
             self._search()
-        setattr(entry, self.attribute, name)
+        if twice := [other for other, held in self._entries.items() if held is entry and other != name]:
+            raise FprlError(f"{entry.__name__} is the {self.what} '{twice[0]}' already. Register a subclass of it.")
         if (held := self._entries.get(name)) and held.__qualname__ != entry.__qualname__:
             raise FprlError(f"The {self.what} name '{name}' belongs to {held.__qualname__}. Choose another.")
         self._entries[name] = entry  # a class of the same name is a cell that has run again
+        setattr(entry, self.attribute, name)
+        if _is_ours(self.base) and not _is_ours(entry):
+            OWN[self.what, name] = entry
 
     def __getitem__(self, name: str) -> type[Entry]:
         return self._all()[name]
 
     def __delitem__(self, name: str) -> None:
         del self._all()[name]
+        OWN.pop((self.what, name), None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(self._all(), key=lambda name: (self._places.get(name, 100), name)))
@@ -91,6 +97,7 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
 
     def _all(self) -> dict[str, type[Entry]]:
         self._search()
+        load_listed()
         return self._entries
 
     def _search(self) -> None:

@@ -9,6 +9,7 @@ __all__ = ['SMOKE_PHANTOM', 'DEMO_PHANTOM', 'DEMO_PRETRAINING', 'DEMO_TASK', 'Pa
 # %% ../../nbs/library/12_jobs/11_notebooks.ipynb #dd1dd03e
 import asyncio
 import logging
+import os
 import signal
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import FprlError
 from ..core.files import PathLike, read_json
+from ..core.plugins import for_children
 
 if TYPE_CHECKING:
     from jupyter_client import AsyncKernelManager
@@ -75,11 +77,15 @@ def _interruptibly(execute: Callable[..., object]) -> None:
     from jupyter_client import AsyncKernelManager
 
     kernels: list[AsyncKernelManager] = []
+    environment = os.environ | for_children()
 
     class Remembered(AsyncKernelManager):
         def __init__(self, **options: object) -> None:
             super().__init__(**options)
             kernels.append(self)
+
+        async def start_kernel(self, **options: object) -> None:  # type: ignore[override]
+            await super().start_kernel(env=environment, **options)
 
     with ThreadPoolExecutor(1) as thread:
         running, asked = thread.submit(execute, kernel_manager_class=Remembered), 0

@@ -7,6 +7,7 @@ __all__ = ['Key', 'Batch', 'Failure', 'Samples', 'derive_seed', 'batch_keys', 'l
            'worker_count']
 
 # %% ../../nbs/library/08_training/04_batches.ipynb #cab30946
+import multiprocessing
 import os
 import signal
 import sys
@@ -18,6 +19,7 @@ import numpy as np
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from ..core.errors import FprlError, UnreadableVideo, first_few
+from ..core.plugins import defined_here
 
 # %% ../../nbs/library/08_training/04_batches.ipynb #419497b0
 Key = tuple[int, int]  # which sample, and the seed for its random choices
@@ -87,6 +89,8 @@ def load_surviving(
     samples: Samples, keys: Iterable[list[Key]], workers: int = 0, pin: bool = False
 ) -> Generator[tuple[Batch, list[Failure]], None, None]:
     "One collated batch for each list of `keys`, in order, with the failures that were met in filling it."
+    if defined_here() and multiprocessing.get_start_method() != "fork":
+        workers = 0  # a new Python could not rebuild samples that hold a class from the user's notebook
     batches = DataLoader(
         _Batches(samples),
         batch_size=None,
