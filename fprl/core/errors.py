@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TextIO
 
 # %% ../../nbs/library/01_core/01_errors.ipynb #99b3b036
 class FprlError(ValueError):
@@ -40,11 +40,18 @@ def plain_warnings() -> Iterator[None]:
     "Show our warnings as `warning: message`, without the line of our source that issued them."
     usual = warnings.showwarning
 
-    def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+    def show(
+        message: Warning | str,
+        category: type[Warning],
+        filename: str,
+        lineno: int,
+        file: TextIO | None = None,
+        line: str | None = None,
+    ) -> None:
         if category is FprlWarning:
             print(f"warning: {message}", file=sys.stderr, flush=True)
         else:
-            usual(message, category, *where, **more)
+            usual(message, category, filename, lineno, file, line)
 
     with warnings.catch_warnings():
         warnings.showwarning = show
@@ -59,7 +66,8 @@ def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.55) -> str:
 
 def counted(count: int, thing: str) -> str:
     "Such as '1 video' and '1,200 classes'."
-    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith('s') else 's'}"
+    plural = f"{thing}es" if thing.endswith("s") else f"{thing}s"
+    return f"{count:,} {thing if count == 1 else plural}"
 
 
 def first_few(items: Iterable[object], limit: int = 5, separator: str = ", ") -> str:

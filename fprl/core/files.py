@@ -47,7 +47,7 @@ def atomic(path: PathLike, durable: bool = True) -> Iterator[Path]:
             partial.unlink()
 
 # %% ../../nbs/library/01_core/04_files.ipynb #2c1fe11c
-def write_json(path: PathLike, value: Any) -> None:
+def write_json(path: PathLike, value: object) -> None:
     "Write readable JSON, atomically."
     with atomic(path) as partial:
         partial.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from .files import PathLike, atomic
 
@@ -31,7 +32,7 @@ class Plot(Figure):
 
         display(self._repr_mimebundle_(), raw=True)
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, bytes]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, bytes]:
         kind = "jpeg" if any(axes.images for axes in self.axes) else "png"
         buffer = io.BytesIO()
         self.savefig(buffer, format=kind, pil_kwargs={"quality": 85} if kind == "jpeg" else None)
@@ -47,9 +48,12 @@ class Plot(Figure):
 def picture_grid(rows: Mapping[str, Any], columns: Sequence[str] = (), title: str = "", inches: float = 1.4) -> Plot:
     "One row of pictures per entry, labelled by its key. A picture is (H, W, 3) RGB or an (H, W) map."
     count = max(len(pictures) for pictures in rows.values())
-    height, width = np.shape(next(iter(rows.values()))[0])[:2]
-    lines = textwrap.wrap(title, int(12 * (across := inches * count + 0.4)))  # about twelve letters fit in an inch
-    figure = Plot(across, inches * height / width * len(rows) + 0.3 * (bool(columns) + len(lines)))
+    first_row = next(iter(rows.values()))
+    height, width = np.shape(first_row[0])[:2]
+    across = inches * count + 0.4
+    lines = textwrap.wrap(title, int(12 * across))  # about twelve letters fit in an inch
+    headings = len(lines) + (1 if columns else 0)
+    figure = Plot(across, inches * height / width * len(rows) + 0.3 * headings)
     grid = figure.subplots(len(rows), count, squeeze=False)
     for axes in grid.flat:
         axes.set(xticks=[], yticks=[], frame_on=False)
@@ -64,7 +68,7 @@ def picture_grid(rows: Mapping[str, Any], columns: Sequence[str] = (), title: st
     return figure
 
 # %% ../../nbs/library/01_core/05_plotting.ipynb #083642be
-def heat_overlay(picture: Any, scores: Any, strength: float = 0.6) -> np.ndarray:
+def heat_overlay(picture: ArrayLike, scores: ArrayLike, strength: float = 0.6) -> np.ndarray:
     "Tint a uint8 (H, W, 3) picture by a coarse (h, w) map of scores: the brighter, the higher."
     picture, scores = np.asarray(picture) / 255, np.asarray(scores, dtype=float)
     scores = (scores - scores.min()) / (np.ptp(scores) or 1)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from .errors import FprlError, did_you_mean
 
 # %% ../../nbs/library/01_core/03_settings.ipynb #dc9dcce6
-def setting(default: Any, description: str, **limits: Any) -> Any:
+def setting(default: object, description: str, **limits: Any) -> Any:
     "Declare a setting. `limits` are pydantic's, such as `ge=0` or `lt=1`."
     return Field(default=default, description=description, **limits)
 
@@ -26,7 +26,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
+    def parse(cls, values: Mapping[str, object]) -> Self:
         "Build from values as users give them, text included. Raises one `FprlError` with every problem."
         try:
             return cls.model_validate({name: cls._tidy(name, value) for name, value in values.items()})
@@ -34,7 +34,7 @@ class Settings(BaseModel):
             raise FprlError("\n".join(cls._explain(problem) for problem in error.errors())) from None
 
     @classmethod
-    def _tidy(cls, name: str, value: Any) -> Any:
+    def _tidy(cls, name: str, value: object) -> object:
         if name not in cls.model_fields:
             return value
         annotation = cls.model_fields[name].annotation

@@ -8,9 +8,9 @@ __all__ = ['Stopped', 'StopRequest']
 # %% ../../nbs/library/01_core/08_signals.ipynb #64c37fde
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import FrameType
 
 # %% ../../nbs/library/01_core/08_signals.ipynb #d1c5ec9b
 class Stopped(KeyboardInterrupt):
@@ -26,7 +26,7 @@ class StopRequest:
 
     def __init__(self, deferred: bool = False) -> None:
         self.deferred, self.number, self._interrupts = deferred, 0, 0
-        self._previous: dict[int, Any] = {}
+        self._previous: dict[int, Callable[[int, FrameType | None], object] | int | None] = {}
 
     def __enter__(self) -> "StopRequest":
         if threading.current_thread() is threading.main_thread():  # Python gives signals to no other
@@ -41,8 +41,11 @@ class StopRequest:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     def _handle(self, number: int, _: object) -> None:
-        first, self.number = not self.number, self.number or number
-        self._interrupts += number == signal.SIGINT
+        first = not self.number
+        if first:
+            self.number = number
+        if number == signal.SIGINT:
+            self._interrupts += 1
         if (first and not self.deferred) or (number == signal.SIGINT and self._interrupts > 1):
             raise Stopped(number=number)
 

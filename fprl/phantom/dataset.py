@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -43,11 +43,11 @@ _COLUMNS = {
 _SPLITS = ("train", "test", "val", "train", "train")  # by pair of videos, so that every split has both labels
 
 
-def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, list[list[Any]]]:
+def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, list[list[object]]]:
     "Write one video with its masks, and return its rows of each table."
     name, polyp = f"phantom_{number:03}", settings.polyps == "all" or number % 2 == 0
     phantom = Phantom(1000 * settings.seed + number, settings.frames, settings.size, polyp)
-    rows: dict[str, list[list[Any]]] = defaultdict(list)
+    rows: dict[str, list[list[object]]] = defaultdict(list)
     rows["videos"].append([name, f"patient_{number:03}", _SPLITS[number // 2 % len(_SPLITS)]])
     rows["labels"].append([name, "polyp" if polyp else "normal"])
 
@@ -57,14 +57,17 @@ def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, l
             frame = phantom[index]
             Image.fromarray(frame.mask.astype(np.uint8) * 255).save(out / "masks" / name / f"{index:06}.png")
             rows["phases"].append([name, index, frame.phase])
-            rows["boxes"] += [[name, index, "polyp", *box] for box in frame.boxes] or [[name, index, *[""] * 5]]
+            for box in frame.boxes:
+                rows["boxes"].append([name, index, "polyp", *box])
+            if not frame.boxes:  # an empty row says that the frame was looked at
+                rows["boxes"].append([name, index, "", "", "", "", ""])
             yield frame.image
 
     write_video(out / "videos" / f"{name}.mp4", pictures(), phantom.fps, crf="18", g="15", preset="veryfast")
     return rows
 
 
-def make_phantom(out: PathLike, **settings: Any) -> Path:
+def make_phantom(out: PathLike, **settings: object) -> Path:
     "Write a synthetic data set to a new or empty folder. If the same one is already there, do nothing."
     out, parsed = Path(out).expanduser(), PhantomSettings.parse(settings)
     record = {"format": 1, "synthetic": True, "settings": parsed.model_dump()}

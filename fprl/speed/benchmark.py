@@ -13,60 +13,76 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from torch import Tensor
 
 from ..core.errors import FprlError
 from ..phantom.phantom import Phantom
 from ..samples.sampling import sample_views
-from .corpus_benchmarks import time_index, time_prepare
+from .corpus_benchmarks import installed_readers, time_index, time_prepare
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
-from .timing import race
+from .timing import Times, race
+from ..ssm.agreement import Scan
 from ..ssm.backends import selective_scan
 from ..ssm.scan import scan_example, with_gradients
 from ..training.run import package_versions
-from ..video.open_video import open_video
+from ..video.open_video import VideoBackend, open_video
 from ..video.video_writer import write_video
 
 _all_ = ["race"]
 
 # %% ../../nbs/library/14_speed/05_benchmark.ipynb #e8bb4868
-def _mambapy(u: Any, delta: Any, A: Any, B: Any, C: Any, D: Any, z: Any, delta_bias: Any, delta_softplus: bool) -> Any:
+def _mambapy(
+    u: Tensor,
+    delta: Tensor,
+    A: Tensor,
+    B: Tensor,
+    C: Tensor,
+    D: Tensor,
+    z: Tensor,
+    delta_bias: Tensor,
+    delta_softplus: bool,
+) -> Tensor:
     from mambapy.mamba import MambaBlock
 
     return MambaBlock.selective_scan(None, u, F.softplus(delta + delta_bias), A, B, C, D) * F.silu(z)
 
 
-def time_scan(quick: bool) -> dict[str, dict[str, float]]:
+def time_scan(quick: bool) -> Times:
     "The kernel against the stepwise loop, at the size of one EndoMamba-S block on four 2-frame clips."
     shape = (2, 32, 64) if quick else (4, 392, 768)
-    inputs: dict[str, Any] = scan_example(*shape)
+    inputs = scan_example(*shape)
     kernel, results = partial(selective_scan, backend="numba"), {}
-    rivals: dict[str, Any] = {"stepwise loop": partial(selective_scan, backend="reference")}
-    rivals |= {"mambapy": _mambapy} if find_spec("mambapy") else {}
+    rivals: dict[str, Scan] = {"stepwise loop": partial(selective_scan, backend="reference")}
+    if find_spec("mambapy"):
+        rivals["mambapy"] = _mambapy
     for rival, scan in rivals.items():
-        pair = {rival: scan, "Numba kernel": kernel}
-        forward = {name: partial(f, **inputs, delta_softplus=True) for name, f in pair.items()}
-        both = {name: partial(with_gradients, f, inputs, inputs["z"], delta_softplus=True) for name, f in pair.items()}
+        rounds = 7 if rival == "mambapy" else 30
+        pair: dict[str, Scan] = {rival: scan, "Numba kernel": kernel}
+        forward: dict[str, Callable[[], object]] = {
+            name: partial(f, **inputs, delta_softplus=True) for name, f in pair.items()
+        }
+        both: dict[str, Callable[[], object]] = {
+            name: partial(with_gradients, f, inputs, inputs["z"], delta_softplus=True) for name, f in pair.items()
+        }
         for work, timed in {"forward": forward, "with backward": both}.items():
-            rounds = 1 if quick else 7 if rival == "mambapy" else 30
-            results[f"Scan {'×'.join(map(str, shape))}, {work}, against {rival}"] = race(timed, rounds)
+            results[f"Scan {'×'.join(map(str, shape))}, {work}, against {rival}"] = race(timed, 1 if quick else rounds)
     return results
 
 
-def time_step(quick: bool) -> dict[str, dict[str, float]]:
+def time_step(quick: bool) -> Times:
     "A whole optimiser step on two samples of noise. The teacher has random weights, which cost the same."
     preset = "smoke" if quick else "paper"
     rivals = {f"queries={queries}": fprl_step(preset, 2, queries=queries) for queries in ("mask_token", "scatter")}
     return {f"`{preset}` step, batch 2, random teacher": race(rivals, 1 if quick else 3)}
 
 
-def time_readers(quick: bool) -> dict[str, dict[str, float]]:
+def time_readers(quick: bool) -> Times:
     "Six frames, shrunk as for `paper`, from a synthetic H.264 file with a keyframe every two seconds."
     size, phantom = (160, 90) if quick else (1280, 720), Phantom(frames=60 if quick else 300, size=64)
     with tempfile.TemporaryDirectory() as folder:
@@ -74,11 +90,11 @@ def time_readers(quick: bool) -> dict[str, dict[str, float]]:
         frames = (np.asarray(Image.fromarray(phantom[i].image).resize(size)) for i in range(len(phantom)))
         write_video(path, frames, 30, g="60", preset="veryfast")
 
-        def reader(backend: Any) -> Callable[[], Any]:
+        def reader(backend: VideoBackend) -> Callable[[], object]:
             video, rng = open_video(path, backend), np.random.default_rng(0)
             return lambda: video.frames(sample_views(len(video), rng).ravel(), short_side=340)
 
-        rivals = {name: reader(name) for name in ("decord", "pyav") if name == "pyav" or find_spec(name)}
+        rivals: dict[str, Callable[[], object]] = {name: reader(name) for name in installed_readers()}
         return {f"One sample from {size[1]}p video": race(rivals, 2 if quick else 20)}
 
 # %% ../../nbs/library/14_speed/05_benchmark.ipynb #91628225
@@ -98,7 +114,8 @@ def report(results: Mapping[str, Mapping[str, float]]) -> str:
     for work, times in results.items():
         first = next(iter(times.values()))
         for i, (name, seconds) in enumerate(times.items()):
-            ratio = f"{first / seconds:.{1 if first > 2 * seconds else 2}f}×" if i else ""
+            digits = 1 if first > 2 * seconds else 2
+            ratio = f"{first / seconds:.{digits}f}×" if i else ""
             lines.append(f"| {'' if i else work} | {name} | {1000 * seconds:,.1f} ms | {ratio} |")
     return "\n".join(lines)
 
@@ -119,7 +136,7 @@ BENCHMARKS = {
 }
 
 
-def benchmark(quick: bool = False, only: str | None = None) -> dict[str, dict[str, float]]:
+def benchmark(quick: bool = False, only: str | None = None) -> Times:
     "Seconds for each piece of work and each way of doing it. `quick` uses toy sizes, and `only` names some parts."
     names = only.replace(",", " ").split() if only else list(BENCHMARKS)
     if unknown := [name for name in names if name not in BENCHMARKS]:

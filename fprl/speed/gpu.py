@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
 
 import torch
 
@@ -20,13 +19,15 @@ from ..encoders.weights import build_encoder
 from .benchmark import hardware
 from .gpu_checks import checks_for, training_step
 from .timing import race
+from ..ssm.agreement import Scan
 from ..ssm.backends import choose_backend, selective_scan
 from ..ssm.scan import scan_example, with_gradients
 from ..training.processes import pick_device
+from ..training.step import Stepper
 
 # %% ../../nbs/library/14_speed/07_gpu.ipynb #0ab3ccca
-def _timed(device: torch.device, rivals: dict[str, Callable[[], Any]], calls: int = 10) -> dict[str, float]:
-    def repeated(rival: Callable[[], Any]) -> None:
+def _timed(device: torch.device, rivals: dict[str, Callable[[], object]], calls: int = 10) -> dict[str, float]:
+    def repeated(rival: Callable[[], object]) -> None:
         for _ in range(calls):
             rival()
         if device.type != "cpu":
@@ -45,20 +46,26 @@ def time_scans(device: torch.device, backends: list[str], quick: bool) -> Iterat
         inputs = _block_inputs(device, shape)
         if fell_back := [name for name in backends if choose_backend(device, torch.bfloat16, name) != name]:
             raise FprlError(f"The {fell_back[0]} scan does not work, so it cannot be timed.")
-        ways: dict[str, Any] = {name: (partial(selective_scan, backend=name), inputs) for name in backends}
+        ways: dict[str, tuple[Scan, dict[str, torch.Tensor]]]
+        ways = {name: (partial(selective_scan, backend=name), inputs) for name in backends}
         if "mamba_ssm" in backends:
             theirs = {name: x.mT.contiguous() if x.ndim == 3 else x for name, x in inputs.items()}
             ways["mamba_ssm in its own layout"] = import_module("mamba_ssm").selective_scan_fn, theirs
-        forward = {name: partial(scan, **x, delta_softplus=True) for name, (scan, x) in ways.items()}
-        both = {name: partial(with_gradients, scan, x, x["z"], delta_softplus=True) for name, (scan, x) in ways.items()}
+        forward: dict[str, Callable[[], object]] = {
+            name: partial(scan, **x, delta_softplus=True) for name, (scan, x) in ways.items()
+        }
+        both: dict[str, Callable[[], object]] = {
+            name: partial(with_gradients, scan, x, x["z"], delta_softplus=True) for name, (scan, x) in ways.items()
+        }
         for work, rivals in {"forward": forward, "with backward": both}.items():
-            times = ", ".join(f"{name} {1000 * took:.3f} ms" for name, took in _timed(device, dict(rivals)).items())
+            times = ", ".join(f"{name} {1000 * took:.3f} ms" for name, took in _timed(device, rivals).items())
             yield f"scan {'×'.join(map(str, shape))}, bfloat16, {work}: {times}"
 
 
 def time_tiles(device: torch.device) -> Iterator[str]:
     "Other ways to cut up the Triton kernels' work. The first is the one in use."
-    kernels: Any = import_module("fprl.ssm.scan_triton")
+    from fprl.ssm import scan_triton as kernels
+
     inputs, usual = _block_inputs(device, (64, 393, 768)), kernels.TILE
     scan = partial(with_gradients, kernels.scan_triton, inputs, inputs["z"], delta_softplus=True)
     try:
@@ -69,6 +76,11 @@ def time_tiles(device: torch.device) -> Iterator[str]:
         kernels.TILE = usual
 
 # %% ../../nbs/library/14_speed/07_gpu.ipynb #2a9318d5
+def _step(stepper: Stepper, batch: dict[str, torch.Tensor]) -> None:
+    stepper.gradients([batch], [0])
+    stepper.apply(1e-5)
+
+
 def time_training(device: torch.device, quick: bool, compiled: bool = False) -> Iterator[str]:
     "Samples a second for `paper` in bfloat16. A batch that does not fit is halved."
     preset, size = ("smoke", 2) if quick else ("paper", 64)
@@ -77,16 +89,16 @@ def time_training(device: torch.device, quick: bool, compiled: bool = False) -> 
             torch.cuda.reset_peak_memory_stats()
         stepper, batch = training_step(device, preset, batch_size=size, mixed_precision="bf16", compile=compiled)
         try:
-            step = partial(lambda s, b: (s.gradients([b], [0]), s.apply(1e-5)), stepper, batch)
-            took = _timed(device, {"": step}, calls=1 if quick else 5)[""]
+            took = _timed(device, {"": partial(_step, stepper, batch)}, calls=1 if quick else 5)[""]
             break
         except torch.OutOfMemoryError:
             if (size := size // 2) < 2:
                 raise
-    memory = (
-        f", peak {torch.cuda.max_memory_allocated() / 1e9:.1f} GB (H100 target: 400)" if device.type == "cuda" else ""
-    )
-    yield f"`{preset}` step, batch {size}{', compiled' * compiled}: {size / took:,.0f} samples a second{memory}"
+    how = ", compiled" if compiled else ""
+    line = f"`{preset}` step, batch {size}{how}: {size / took:,.0f} samples a second"
+    if device.type == "cuda":
+        line += f", peak {torch.cuda.max_memory_allocated() / 1e9:.1f} GB (H100 target: 400)"
+    yield line
 
 
 def time_live(device: torch.device, quick: bool) -> Iterator[str]:
@@ -115,7 +127,7 @@ def _backends(device: torch.device) -> list[str]:
     return ["triton"]
 
 
-def _passes(name: str, work: Callable[[], Any]) -> bool:
+def _passes(name: str, work: Callable[[], object]) -> bool:
     try:
         if isinstance(result := work(), Iterator):
             for line in result:
@@ -138,7 +150,8 @@ def gpu_check(only: str | None = None, quick: bool = False, device: str = "gpu")
     where = pick_device(device)
     print(f"{torch.cuda.get_device_name() if where.type == 'cuda' else where.type}, on {hardware()}", flush=True)
     backends = _backends(where)
-    work: dict[str, dict[str, Any]] = checks_for(where, backends, quick)
+    work: dict[str, dict[str, Callable[[], object]]]
+    work = {part: dict(checks) for part, checks in checks_for(where, backends, quick).items()}
     work["speed"] = {
         "timing the scans": partial(time_scans, where, backends, quick),
         "timing a stream": partial(time_live, where, quick),

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +28,7 @@ from ..methods.motion import motion_scores
 from ..methods.sampler import TokenSampler
 from ..phantom.dataset import make_phantom
 from ..phantom.phantom import phantom_frames
-from .timing import in_fresh_process, megabytes, race
+from .timing import Times, in_fresh_process, megabytes, race
 from ..tasks.activities import Activities
 from ..training.run import Run
 from ..video.open_video import open_video
@@ -44,15 +43,15 @@ def _step(model: nn.Module, encode: Callable[[], Tensor]) -> Callable[[], None]:
     return step
 
 
-def time_vit(quick: bool) -> dict[str, dict[str, float]]:
+def time_vit(quick: bool) -> Times:
     "ViT-B on 16 frames at 224 px, forward and backward."
     if not find_spec("transformers"):
         warn("The ViT's benchmark is left out, as it compares with the transformers library. Install that to run it.")
         return {}
     import transformers
 
-    toy: Any = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32} if quick else {}
-    config: Any = transformers.VideoMAEConfig(**toy, use_mean_pooling=False)
+    toy = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32} if quick else {}
+    config = transformers.VideoMAEConfig(**toy, use_mean_pooling=False)
     config._attn_implementation = "sdpa"
     theirs = transformers.VideoMAEModel(config).train()
     ours = from_videomae(theirs.state_dict(), config.to_dict(), "transformers").eval()  # no drop-path, as theirs
@@ -92,9 +91,10 @@ def predict_once(path: str, encoder: str, size: int) -> tuple[float, float, int]
         return time.perf_counter() - start, megabytes(), clips
 
 
-def time_features(quick: bool) -> dict[str, dict[str, float]]:
+def time_features(quick: bool) -> Times:
     "Each length in a process of its own, so that its peak memory is its own."
-    (encoder, size), shape = ("vit-nano", 32) if quick else ("vit-mini", 224), (80, 64) if quick else (720, 540)
+    encoder, size = ("vit-nano", 32) if quick else ("vit-mini", 224)
+    shape = (80, 64) if quick else (720, 540)
     loop = [np.asarray(Image.fromarray(frame).resize(shape)) for frame in phantom_frames(range(50), size=64)]
     times = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -106,7 +106,7 @@ def time_features(quick: bool) -> dict[str, dict[str, float]]:
     return {f"`activities` on {shape[0]}×{shape[1]} video, {encoder}": times}
 
 # %% ../../nbs/library/14_speed/02_long_benchmarks.ipynb #580f09fc
-def time_long_run(quick: bool) -> dict[str, dict[str, float]]:
+def time_long_run(quick: bool) -> Times:
     "The time of a step and the memory in use, early, half-way and at the end."
     steps, part = (6, 2) if quick else (2000, 200)
     with tempfile.TemporaryDirectory() as folder:

@@ -8,7 +8,6 @@ __all__ = ['Scan', 'Shape', 'TOLERANCE', 'largest_error', 'compare', 'check_scan
 # %% ../../nbs/library/02_kernels/02_agreement.ipynb #909242c6
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -35,7 +34,7 @@ def largest_error(ours: Mapping[str, Tensor], exact: Mapping[str, Tensor], toler
 
 def compare(
     scan: Scan,
-    device: Any,
+    device: torch.device | str,
     dtype: torch.dtype,
     shape: Shape,
     seed: int = 0,
@@ -45,7 +44,8 @@ def compare(
     "The largest error of the output and the gradients, on one example `without` some of the optional inputs."
     inputs = {name: x for name, x in scan_example(*shape, seed=seed).items() if name not in without}
     if not options.get("delta_softplus"):
-        inputs |= {name: 0.1 * x.abs() for name, x in inputs.items() if name.startswith("delta")}
+        for name in inputs.keys() & {"delta", "delta_bias"}:
+            inputs[name] = 0.1 * inputs[name].abs()
     inputs = {name: x.to(dtype) if x.ndim == 3 else x for name, x in inputs.items()}
     upstream = torch.randn(shape[:3], generator=torch.Generator().manual_seed(seed + 1000)).to(dtype)
     ours = with_gradients(scan, {name: x.to(device) for name, x in inputs.items()}, upstream.to(device), **options)
@@ -55,7 +55,7 @@ def compare(
 # %% ../../nbs/library/02_kernels/02_agreement.ipynb #03fb51db
 def check_scan(
     scan: Scan,
-    device: Any,
+    device: torch.device | str,
     dtype: torch.dtype,
     cases: int,
     lengths: Sequence[int] = (1, 2, 15, 16, 17, 50),
@@ -71,7 +71,7 @@ def check_scan(
     return max(errors)
 
 
-def check_nan(scan: Scan, device: Any, channels: int, length: int = 20) -> None:
+def check_nan(scan: Scan, device: torch.device | str, channels: int, length: int = 20) -> None:
     "A NaN in any input must come out exactly where the reference has it."
     for name in scan_example(1, 1, 1):
         inputs, upstream = scan_example(2, length, channels), torch.ones(2, length, channels)
@@ -83,11 +83,12 @@ def check_nan(scan: Scan, device: Any, channels: int, length: int = 20) -> None:
             raise FprlError(f"A NaN in {name} reaches other places of {wrong[0]} than in the reference.")
 
 
-def check_state(scan: Scan, device: Any, channels: int, length: int = 20) -> float:
+def check_state(scan: Scan, device: torch.device | str, channels: int, length: int = 20) -> float:
     "The largest error of the output and of the last state, when the scan starts from a given one."
-    inputs: Any = scan_example(2, length, channels)
+    inputs = scan_example(2, length, channels)
     start, results = scan_example(2, channels, 16, seed=1)["u"], []
-    for function, where in [(scan, device), (scan_reference, "cpu")]:
+    ways: list[tuple[Scan, torch.device | str]] = [(scan, device), (scan_reference, "cpu")]
+    for function, where in ways:
         state, moved = start.to(where, copy=True), {name: x.to(where) for name, x in inputs.items()}
         results.append({"out": function(**moved, delta_softplus=True, state=state), "state": state})
     return largest_error(results[0], results[1], TOLERANCE[torch.float32], "from a given state")

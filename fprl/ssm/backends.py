@@ -56,9 +56,8 @@ def failure(backend: str, device: torch.device, dtype: torch.dtype) -> str | Non
 def _choose(asked: str, strict: bool, device: torch.device, dtype: torch.dtype) -> str:
     if asked not in ("auto", *BACKENDS, *GPU_BACKENDS):
         names = ", ".join([*BACKENDS, *GPU_BACKENDS])
-        raise FprlError(
-            f"Unknown scan backend '{asked}'{'' if strict else ' in FPRL_SCAN'}. Choose from: auto, {names}."
-        )
+        where = "" if strict else " in FPRL_SCAN"
+        raise FprlError(f"Unknown scan backend '{asked}'{where}. Choose from: auto, {names}.")
     kernels = {"cpu": ["numba"], "cuda": list(GPU_BACKENDS)}.get(device.type, []) if dtype in TOLERANCE else []
     able = [*kernels, "torch", "reference"]
     if strict and asked not in able:
@@ -69,16 +68,17 @@ def _choose(asked: str, strict: bool, device: torch.device, dtype: torch.dtype) 
             break
         failed.append(f"The {backend} scan cannot be used on {device}. {reason}")
     if failed:
-        warn(" ".join([*failed, f"Using the {backend} scan{', which is much slower' * (backend == 'torch')}."]))
+        cost = ", which is much slower" if backend == "torch" else ""
+        warn(" ".join([*failed, f"Using the {backend} scan{cost}."]))
     return backend
 
 
 @torch.compiler.assume_constant_result
 def choose_backend(device: torch.device, dtype: torch.dtype, backend: str = "auto") -> str:
     "The back end that will run when `backend` is asked for."
-    return _choose(
-        os.environ.get("FPRL_SCAN") or "auto" if backend == "auto" else backend, backend != "auto", device, dtype
-    )
+    if backend == "auto":
+        return _choose(os.environ.get("FPRL_SCAN") or "auto", False, device, dtype)
+    return _choose(backend, True, device, dtype)
 
 # %% ../../nbs/library/02_kernels/07_backends.ipynb #ebc8b9e6
 _AXES = {

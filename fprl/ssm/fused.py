@@ -7,7 +7,7 @@ __all__ = ['can_fuse', 'fused_block']
 
 # %% ../../nbs/library/02_kernels/09_fused.ipynb #18d88991
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +18,9 @@ from . import scan_cpu
 from .backends import choose_backend
 from .block_kernels import conv_silu, conv_silu_backward, rms_norm, rms_norm_backward
 from .lanes import LANES
+
+if TYPE_CHECKING:
+    from fprl.ssm.mamba import MambaBlock, ScanPath
 
 # %% ../../nbs/library/02_kernels/09_fused.ipynb #fa92fd5b
 class _Path(NamedTuple):
@@ -41,7 +44,15 @@ class _Path(NamedTuple):
         return step, [u, F.linear(step, self.dt_proj), -self.A_log.T.contiguous().exp(), B, C, self.D, z, self.dt_bias]
 
     def gradients(
-        self, x: Tensor, z: Tensor, selected: Tensor, saved: Tensor, reverse: bool, d_y: Tensor, d_x: Tensor, d_z: Any
+        self,
+        x: Tensor,
+        z: Tensor,
+        selected: Tensor,
+        saved: Tensor,
+        reverse: bool,
+        d_y: Tensor,
+        d_x: Tensor,
+        d_z: Tensor | None,
     ) -> tuple[Tensor, "_Path"]:
         "The gradient of z, added to `d_z` unless that is None, and those of the weights. That of x is added to `d_x`."
         u = conv_silu(x, taps := self.taps, reverse)
@@ -108,13 +119,18 @@ class _Block(torch.autograd.Function):
         return None, None, None, d_tokens.view_as(tokens), d_norm, d_widen, d_narrow, *d_paths
 
 # %% ../../nbs/library/02_kernels/09_fused.ipynb #0e89886c
-def _is_stock(block: Any) -> bool:
-    layers = [(block.norm, nn.RMSNorm), (block.out_proj, nn.Linear), *((p.x_proj, nn.Linear) for p in block.paths)]
-    hooked = any(m._forward_hooks or m._forward_pre_hooks for m in (*block.paths, *(layer for layer, _ in layers)))
+def _directions(block: "MambaBlock") -> list["ScanPath"]:
+    return cast(list["ScanPath"], list(block.paths))
+
+
+def _is_stock(block: "MambaBlock") -> bool:
+    paths = _directions(block)
+    layers = [(block.norm, nn.RMSNorm), (block.out_proj, nn.Linear), *((p.x_proj, nn.Linear) for p in paths)]
+    hooked = any(m._forward_hooks or m._forward_pre_hooks for m in (*paths, *(layer for layer, _ in layers)))
     return not hooked and all(type(layer) is kind for layer, kind in layers)
 
 
-def can_fuse(block: Any, tokens: Tensor) -> bool:
+def can_fuse(block: "MambaBlock", tokens: Tensor) -> bool:
     "Whether `fused_block` can run this `MambaBlock` on these tokens."
     if torch.compiler.is_compiling() or tokens.device.type != "cpu" or torch.is_autocast_enabled("cpu"):
         return False
@@ -126,11 +142,12 @@ def can_fuse(block: Any, tokens: Tensor) -> bool:
     return fits and floats and choose_backend(tokens.device, tokens.dtype) == "numba"
 
 
-def fused_block(block: Any, tokens: Tensor) -> Tensor:
+def fused_block(block: "MambaBlock", tokens: Tensor) -> Tensor:
     "What `block.plain(tokens)` computes."
     weights = [block.norm.weight, block.in_proj.weight, block.out_proj.weight]
-    for p in block.paths:
-        weights += _Path(p.conv.weight, p.conv.bias, p.x_proj.weight, p.dt_proj.weight, p.dt_proj.bias, p.A_log, p.D)
+    for p in _directions(block):
+        bias = cast(Tensor, p.conv.bias)
+        weights += _Path(p.conv.weight, bias, p.x_proj.weight, p.dt_proj.weight, p.dt_proj.bias, p.A_log, p.D)
     keep = block.drop_path(tokens.new_ones(len(tokens), 1, 1)) if block.training and block.drop_path.drop_prob else None
     save = torch.is_grad_enabled() and any(x.requires_grad for x in (tokens, *weights))
     return _Block.apply(block.norm.eps, save, keep, *(x.contiguous() for x in (tokens, *weights)))

@@ -9,7 +9,7 @@ __all__ = ['LANES', 'Lanes', 'at_least', 'at_most', 'inline', 'LOG2_E', 'load', 
 # %% ../../nbs/library/02_kernels/03_lanes.ipynb #797359df
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
@@ -17,12 +17,17 @@ import torch
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
+from numpy import ndarray
 from torch import Tensor
 
 # %% ../../nbs/library/02_kernels/03_lanes.ipynb #9b5d513d
 LANES = 16
 Lanes = Any  # for annotations: inside a kernel, a value of the type below
+_Values = Sequence[ir.Value]
+_Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]  # its types, and the function that writes its LLVM
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -33,34 +38,33 @@ class _LanesType(types.Type):
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
+    def __init__(self, manager: object, kind: types.Type) -> None:
         super().__init__(manager, kind, _FLOATS)
 
 
 _lanes = _LanesType()
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def _spread(context: BaseContext, builder: ir.IRBuilder, value: ir.Value, kind: types.Type) -> ir.Value:
     if kind == _lanes:
         return value
     first = builder.insert_element(_FLOATS(None), context.cast(builder, value, kind, types.float32), _INTS.element(0))
     return builder.shuffle_vector(first, first, _INTS(None))
 
 
-def _instruction(emit: Callable[[Any, Any, Any], Any]) -> Any:
+def _instruction(emit: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Callable[[Lanes, Lanes], Lanes]:
     @intrinsic
-    def call(_: Any, x: Any, y: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return emit(
-                builder, *(_spread(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
-            )
+    def call(_: object, x: types.Type, y: types.Type) -> _Intrinsic:
+        def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
+            left, right = (_spread(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
+            return emit(builder, left, right)
 
         return _lanes(x, y), generate
 
     return call
 
 
-def _operator(symbol: Callable[..., Any], name: str) -> None:
+def _operator(symbol: Callable[..., object], name: str) -> None:
     call = _instruction(lambda builder, x, y: getattr(builder, name)(x, y, flags=["contract"]))
     overload(symbol)(lambda x, y: (lambda x, y: call(x, y)) if _lanes in (x, y) else None)
 
@@ -79,7 +83,7 @@ _shift_left = _instruction(
 )
 
 # %% ../../nbs/library/02_kernels/03_lanes.ipynb #3bd57982
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
     kind, index_kind = signature.args[:2]
     assert kind.dtype == types.float32 and kind.layout == "C" and kind.ndim == len(index_kind)
     index = zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
@@ -91,20 +95,20 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
+def load(_: object, array: types.Array, index: types.BaseTuple) -> _Intrinsic:
     "The `LANES` numbers from `index` on, in a contiguous float32 array."
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         return builder.load(_address(context, builder, signature, values), align=4, typ=_FLOATS)
 
     return _lanes(array, index), generate
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+def store(_: object, array: types.Array, index: types.BaseTuple, value: types.Type) -> _Intrinsic:
     "Write `LANES` numbers from `index` on."
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> None:
         lanes = _spread(context, builder, values[2], value)
         builder.store(lanes, _address(context, builder, signature, values), align=4)
 
@@ -112,10 +116,10 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def prefetch(_: object, array: types.Array, index: types.BaseTuple) -> _Intrinsic:
     "Ask for the numbers at `index` to be brought near, without waiting for them."
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> None:
         address, integer = _address(context, builder, signature, values), _INTS.element
         kind = ir.FunctionType(ir.VoidType(), [address.type, integer, integer, integer])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -125,16 +129,16 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
+def spread(_: object, number: types.Number) -> _Intrinsic:
     "`number` in every lane."
     return _lanes(number), lambda context, builder, _, values: _spread(context, builder, values[0], number)
 
 
 @intrinsic
-def total(_: Any, x: Any) -> Any:
+def total(_: object, x: _LanesType) -> _Intrinsic:
     "The sum of the lanes: add the upper half to the lower until one number is left."
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         value = values[0]
         while half := value.type.count // 2:
             picks = [ir.VectorType(_INTS.element, half)(list(range(start, start + half))) for start in (0, half)]
@@ -148,7 +152,7 @@ inline = njit(forceinline=True, _nrt=False)  # for helpers that allocate nothing
 
 
 @inline
-def accumulate(array: Any, index: Any, value: Lanes) -> None:
+def accumulate(array: ndarray, index: tuple[int, ...], value: Lanes) -> None:
     "Add to `LANES` numbers from `index` on."
     store(array, index, load(array, index) + value)
 
@@ -205,16 +209,16 @@ def softplus(x: Lanes) -> Lanes:
     return at_least(x, 0) + s * _polynomial(s * s, _ODD)
 
 # %% ../../nbs/library/02_kernels/03_lanes.ipynb #cb09f957
-def _as_arrays(value: Any) -> Any:
+def _as_arrays(value: object) -> object:
     if isinstance(value, tuple):
         return tuple(map(_as_arrays, value))
     return value.detach().numpy() if isinstance(value, Tensor) else value
 
 
-def launch(kernel: Callable[..., None], *arguments: Any) -> None:
+def launch(kernel: Callable[..., None], *arguments: object) -> None:
     "Call a kernel with tensors, on as many threads as PyTorch has."
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
-    kernel(*_as_arrays(arguments))
+    kernel(*map(_as_arrays, arguments))

@@ -7,7 +7,7 @@ __all__ = ['Kernels', 'register', 'scan_op', 'run_kernels']
 
 # %% ../../nbs/library/02_kernels/01_scan_op.ipynb #b1518ceb
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -51,7 +51,7 @@ def _shapes(inputs: list[Tensor], start: Tensor | None, name: str, softplus: boo
 
 
 @_backward_op.register_fake
-def _gradient_shapes(inputs: list[Tensor], *_: Any) -> list[Tensor]:
+def _gradient_shapes(inputs: list[Tensor], *_: object) -> list[Tensor]:
     return [x.new_empty(x.shape) for x in inputs]
 
 
@@ -62,9 +62,9 @@ def _remember(ctx: Any, inputs: tuple, output: tuple[Tensor, ...]) -> None:
     ctx.set_materialize_grads(False)
 
 
-def _gradient(ctx: Any, d_out: Tensor, *_: Any) -> tuple:
+def _gradient(ctx: Any, d_out: Tensor, *_: object) -> tuple:
     saved, *inputs = ctx.saved_tensors
-    return _backward_op(inputs, saved, d_out, *ctx.options), *[None] * 5
+    return _backward_op(inputs, saved, d_out, *ctx.options), None, None, None, None, None
 
 
 scan_op.register_autograd(_gradient, setup_context=_remember)
@@ -74,7 +74,7 @@ def run_kernels(
     name: str, inputs: Sequence[Tensor | None], softplus: bool, reverse: bool, state: Tensor | None = None
 ) -> Tensor:
     "The scan by the kernels called `name`. `D`, `z` and `bias` may be None. A `state` (b, d, n) is carried on."
-    u: Any = inputs[0]
+    u = cast(Tensor, inputs[0])
     absent = {5: u.shape[2:], 6: (0, 0, 0), 7: u.shape[2:]}
     filled = [u.new_zeros(absent[i]) if x is None else x for i, x in enumerate(inputs)]
     save = torch.is_grad_enabled() and any(x.requires_grad for x in filled)

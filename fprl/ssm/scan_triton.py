@@ -8,7 +8,7 @@ __all__ = ['TILE', 'Tile', 'empty_saved', 'forward', 'backward', 'scan_triton', 
 # %% ../../nbs/library/02_kernels/05_scan_triton.ipynb #c274999c
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import triton
@@ -165,14 +165,17 @@ def _backward(
     tl.store(d_bias + b * channels + d, sum_bias, d < channels)
 
 # %% ../../nbs/library/02_kernels/05_scan_triton.ipynb #e07a9660
-def _constants(inputs: Sequence[Tensor], softplus: bool) -> dict[str, Any]:
+def _constants(inputs: Sequence[Tensor], softplus: bool) -> dict[str, int]:
     n = len(inputs[2])
     sizes = {"N": n, "ROWS": triton.next_power_of_2(n), "WIDTH": TILE.channels, "SEGMENT": TILE.segment}
     return sizes | {"SOFTPLUS": softplus, "GATE": bool(inputs[6].numel())}
 
 
-def _launch(kernel: Any, inputs: Sequence[Tensor], softplus: bool, reverse: bool, *arguments: Any) -> None:
-    batch, length, channels = (u := inputs[0]).shape
+def _launch(
+    kernel: triton.JITFunction, inputs: Sequence[Tensor], softplus: bool, reverse: bool, *arguments: object
+) -> None:
+    u = inputs[0]
+    batch, length, channels = u.shape
     with torch.cuda.device(u.device) if u.is_cuda else nullcontext():
         grid = batch, triton.cdiv(channels, TILE.channels)
         kernel[grid](
@@ -233,15 +236,24 @@ def scan_triton(
     return run_kernels("triton", [u, delta, A.float().T, B, C, D, z, delta_bias], delta_softplus, reverse, state)
 
 # %% ../../nbs/library/02_kernels/05_scan_triton.ipynb #95808e3f
-def compile_for(capability: int, dtype: torch.dtype) -> dict[str, Any]:
+def compile_for(capability: int, dtype: torch.dtype) -> dict[str, "triton.compiler.CompiledKernel"]:
     "Both kernels as a block calls them, built for a GPU such as 80 (A100) or 90 (H100)."
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
     given, full = "*" + {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}[dtype], "*fp32"
-    types = {"inputs": (given, given, full, given, given, full, given, full), "length": "i32", "channels": "i32"}
-    types |= {"grads": (given, given, full, full, full, full, given, full), "out": given, "d_out": given}
-    types |= {"saved": full, "state": full, "reverse": "i32", "save": "i32"}
+    types = {
+        "inputs": (given, given, full, given, given, full, given, full),
+        "grads": (given, given, full, full, full, full, given, full),
+        "out": given,
+        "d_out": given,
+        "saved": full,
+        "state": full,
+        "length": "i32",
+        "channels": "i32",
+        "reverse": "i32",
+        "save": "i32",
+    }
     constants, built = _constants([torch.empty(16)] * 8, softplus=True), {}
     for name, kernel in {"forward": _forward, "backward": _backward}.items():
         signature = {argument: types.get(argument, "constexpr") for argument in kernel.arg_names}

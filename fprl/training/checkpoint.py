@@ -43,20 +43,22 @@ def save_checkpoint(
     model: nn.Module,
     optimiser: Optimizer,
     step: int,
-    notes: Mapping[str, Any] | None = None,
+    notes: Mapping[str, object] | None = None,
     keep_previous: bool = True,
 ) -> None:
     "Replace the checkpoint atomically. Weights that are not finite never replace good ones."
     tensors = {f"model/{key}": x for key, x in _own_state(model).items()}
     for name, parameter in model.named_parameters():
-        tensors |= {f"optimiser/{name}/{key}": x for key, x in optimiser.state.get(parameter, {}).items()}
+        for key, x in optimiser.state.get(parameter, {}).items():
+            tensors[f"optimiser/{name}/{key}"] = x
     tensors = {key: x.detach().cpu().contiguous() for key, x in tensors.items()}
     if broken := [key for key, x in tensors.items() if not x.isfinite().all()]:
         raise FprlError(f"After step {step}, {broken[0]} is not finite, so nothing was saved. Try a lower lr.")
     metadata = {"fprl_checkpoint": str(CHECKPOINT_FORMAT), "step": str(step), "notes": json.dumps(notes or {})}
     with atomic(path) as partial:
         if keep_previous and path.exists():
-            (previous := path.with_name(PREVIOUS)).unlink(missing_ok=True)  # first, so that two copies' room is enough
+            previous = path.with_name(PREVIOUS)
+            previous.unlink(missing_ok=True)  # first, so that two copies' room is enough
             try:
                 previous.hardlink_to(path)
             except OSError:
@@ -89,7 +91,7 @@ def _load_moments(tensors: Mapping[str, Tensor], model: nn.Module, optimiser: Op
             moments.setdefault(name, {})[moment] = x.clone()
     names = {parameter: name for name, parameter in model.named_parameters()}
     in_order = [names[parameter] for group in optimiser.param_groups for parameter in group["params"]]
-    state: dict[int, Any] = {i: moments[name] for i, name in enumerate(in_order) if name in moments}
+    state = {i: moments[name] for i, name in enumerate(in_order) if name in moments}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
 
 
@@ -98,7 +100,9 @@ def restore(path: Path, model: nn.Module, optimiser: Optimizer | None = None) ->
     previous = path.with_name(PREVIOUS)
     if not path.exists() and not previous.exists():
         return Restored(0, {}, False)
-    if not (content := (latest := _read(path)) or _read(previous)):
+    latest = _read(path)
+    content = latest or _read(previous)
+    if not content:
         raise FprlError(
             f"Cannot read the checkpoint {path}: it is damaged, and there is no good one before it. "
             f"Restore it, or remove the folder {path.parent.name}/ to start the run again."

@@ -10,10 +10,10 @@ import math
 import signal
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from itertools import islice
 from statistics import fmean
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +22,7 @@ from ..core.errors import FprlError
 from ..core.signals import Stopped, StopRequest
 from ..encoders.contract import Encoder
 from ..encoders.weights import ENCODER_FILE, save_encoder
-from .batches import Failure, Samples, batch_keys, derive_seed, load_surviving, worker_count
+from .batches import Batch, Failure, Samples, batch_keys, derive_seed, load_surviving, worker_count
 from .checkpoint import restore, save_checkpoint
 from .optimiser import learning_rate, make_optimiser
 from .processes import from_all, share_buffers, start_accelerator
@@ -58,8 +58,10 @@ class TrainingState:
         "The length of the run, its device, and how far it has come."
         s, batch = self.settings, self.settings.total_batch(self.processes)
         plan = f"{self.total:,} steps of {batch} on {self.accelerator.device.type}"
-        plan += f", in {self.processes} processes" if self.processes > 1 else ""
-        plan += f", in {s.mixed_precision}" if s.mixed_precision != "no" else ""
+        if self.processes > 1:
+            plan += f", in {self.processes} processes"
+        if s.mixed_precision != "no":
+            plan += f", in {s.mixed_precision}"
         if self.step == self.total:
             return f"{plan}, already done"
         return f"{plan}, resuming after {self.step}" if self.step else plan
@@ -78,8 +80,11 @@ class TrainingState:
     def _write(self) -> None:
         if self.rank == 0 and self.step:
             if self.saved < self.step:
-                notes = {"scaler": self.stepper.scaler.state_dict(), "skipped": self.skips.videos}
-                notes["unlogged"] = self.unlogged  # type: ignore[assignment]
+                notes = {
+                    "scaler": self.stepper.scaler.state_dict(),
+                    "skipped": self.skips.videos,
+                    "unlogged": self.unlogged,
+                }
                 path, keep = self.run.checkpoint_file, not self._fell_back
                 save_checkpoint(path, self.model, self.optimiser, self.step, notes, keep_previous=keep)
                 self.saved, self._fell_back = self.step, False
@@ -134,7 +139,7 @@ class Stepping(TrainingState):
         "The numbers of this rank's batches within a step."
         return range(self.rank * self.settings.grad_accumulation, (self.rank + 1) * self.settings.grad_accumulation)
 
-    def _batches(self, last: int) -> Generator[Any, None, None]:
+    def _batches(self, last: int) -> Generator[tuple[Batch, list[Failure]], None, None]:
         s, slots, kind = self.settings, self._slots(), self.accelerator.device.type
         keys = (
             batch_keys(len(self.samples), s.batch_size, s.seed, step, slot, self.processes * len(slots))
@@ -150,10 +155,13 @@ class Stepping(TrainingState):
         except FprlError:  # the model is still good, if its last step was
             if self._unread:
                 self.unlogged.append(self._unread.read()[0])
-            self.save() if on_all_ranks else self._write()
+            if on_all_ranks:
+                self.save()
+            else:
+                self._write()
             raise
 
-    def _take_step(self, loader: Iterator[Any], stop: StopRequest) -> bool:
+    def _take_step(self, loader: Iterator[tuple[Batch, list[Failure]]], stop: StopRequest) -> bool:
         "Returns whether any rank was asked to stop."
         s, step = self.settings, self.step + 1
         with self._saving_if_the_data_fails(on_all_ranks=False):
@@ -166,9 +174,11 @@ class Stepping(TrainingState):
         report, rate = _Report(step, list(terms), numbers, failures), learning_rate(s, step, self.total, self.processes)
         overflowed = not self.reads_late and "grad_norm" not in report.read(self.stepper.may_overflow)[0]
         self.stepper.apply(rate, overflowed)
-        due, self._unread = (self._unread, report) if self.reads_late else (report, None)
         self.step = step
-        return self._note(due, overflowed)
+        if not self.reads_late:
+            return self._note(report, overflowed)
+        earlier, self._unread = self._unread, report
+        return self._note(earlier)
 
     def _note(self, report: _Report | None, overflowed: bool = False) -> bool:
         "Add a step's numbers to those for the log. Returns whether any rank was asked to stop."
@@ -206,34 +216,32 @@ class Trainer(Stepping):
             self.skips.write()
         self.model.train()
         self._timed = self.step, time.monotonic()
+        first_logged = self.step if self.unlogged else self.step + 1
         with (
             torch.random.fork_rng(devices=[]),
             self.saying_what_is_saved(),
             StopRequest(deferred=True) as stop,
             closing(self._batches(last)) as loader,
-            tracking(self.accelerator, s, self.run, self.step + (not self.unlogged)) as send,
+            tracking(self.accelerator, s, self.run, first_logged) as send,
             Progress(self.step, self.total, show=self.rank == 0 and self.step < last) as progress,
         ):
             stopping = False
             while True:
-                if (
-                    stopping
-                    or self.step in {1, last, *due}
-                    or not (self.step % s.save_every and self.step % s.log_every)
-                ):
+                save_due = self.step % s.save_every == 0
+                line_due = self.step % s.log_every == 0 or self.step in (1, last)
+                if stopping or save_due or line_due or self.step in due:
                     stopping |= self._catch_up()
                 validating = self.step in due and bool(self.unlogged)
-                if validating or stopping or (self.step % s.save_every == 0 and self.unlogged) or self.step == last:
+                if validating or stopping or (save_due and self.unlogged) or self.step == last:
                     self.save()
-                line_due = self.step % s.log_every == 0 or self.step in (1, last) or stopping
-                if self.unlogged and (not stopping if validating else line_due):
-                    entry = self._entry()
-                    with stop.at_once() if validating else nullcontext():
-                        entry |= self._validate(validate, progress) if validate and validating else {}
-                    if self.rank == 0:
-                        self.run.append_log(entry)
-                        send(entry)
-                    self.unlogged, self._timed = [], (self.step, time.monotonic())
+                if validate and validating:
+                    if not stopping:  # else the line is left for the run that resumes, which validates first
+                        entry = self._entry()
+                        with stop.at_once():
+                            entry.update(self._validate(validate, progress))
+                        self._log(entry, send)
+                elif self.unlogged and (line_due or stopping):
+                    self._log(self._entry(), send)
                 if stopping or (stop.number and self.step >= last):
                     raise Stopped(number=stop.number or signal.SIGTERM)
                 if self.step >= last:
@@ -242,6 +250,12 @@ class Trainer(Stepping):
                 if self._loss is None or self.step == last:
                     stopping |= self._catch_up()
                 progress.update(self.step, cast(float, self._loss))
+
+    def _log(self, entry: dict[str, float], send: Callable[[dict[str, float]], None]) -> None:
+        if self.rank == 0:
+            self.run.append_log(entry)
+            send(entry)
+        self.unlogged, self._timed = [], (self.step, time.monotonic())
 
     def _validate(self, validate: Validate, progress: Progress) -> dict[str, float]:
         share_buffers(self.model.eval())
@@ -256,8 +270,10 @@ class Trainer(Stepping):
         names = dict.fromkeys(name for values in self.unlogged for name in values)
         entry = {"step": self.step} | {n: fmean(values[n] for values in self.unlogged if n in values) for n in names}
         entry["lr"] = learning_rate(self.settings, self.step, self.total, self.processes)
-        entry |= {"epoch": self.step * batch / len(self.samples), "memory_gb": memory_gb()}
-        entry |= (
-            {"samples_per_second": (self.step - since) * batch / (time.monotonic() - then)} if self.step > since else {}
-        )
-        return entry | ({"skipped": self.skips.samples} if self.skips.videos else {})
+        entry["epoch"] = self.step * batch / len(self.samples)
+        entry["memory_gb"] = memory_gb()
+        if self.step > since:
+            entry["samples_per_second"] = (self.step - since) * batch / (time.monotonic() - then)
+        if self.skips.videos:
+            entry["skipped"] = self.skips.samples
+        return entry

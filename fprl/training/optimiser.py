@@ -21,7 +21,8 @@ def learning_rate(settings: TrainSettings, step: int, total: int, processes: int
     if step <= warmup:
         return scale * peak * (settings.warmup_from + (1 - settings.warmup_from) * step / warmup)
     if settings.schedule == "halving":
-        return scale * peak / 2 ** sum(step - 1 >= share * total for share in (2 / 3, 5 / 6, 11 / 12))
+        halvings = sum(step - 1 >= share * total for share in (2 / 3, 5 / 6, 11 / 12))
+        return scale * peak / 2**halvings
     progress = (step - warmup - 1) / (total - warmup)  # never 1, so the last step still learns
     left = (1 + math.cos(math.pi * progress)) / 2 if settings.schedule == "cosine" else (1 - progress) ** 0.9
     return scale * (floor + (peak - floor) * left)

@@ -11,10 +11,11 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 import psutil
 from tqdm import tqdm
+
+from ..core.parallel import Result
 
 # %% ../../nbs/library/08_training/08_progress.ipynb #0d6aee29
 class Progress:
@@ -55,7 +56,7 @@ class Progress:
         self.printed = now
 
 # %% ../../nbs/library/08_training/08_progress.ipynb #c311a4e8
-def following(results: Iterable[tuple[Any, Any]], name: str, frames: int) -> Iterator[tuple[Any, Any]]:
+def following(results: Iterable[tuple[int, Result]], name: str, frames: int) -> Iterator[tuple[int, Result]]:
     "Pass on pairs that start with a frame's index, and show how far into the video they have come."
     started = printed = time.monotonic()
     with tqdm(desc=name, total=frames, unit="frame", disable=None, delay=2) as bar:

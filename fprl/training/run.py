@@ -87,7 +87,7 @@ class Run(RunFolder):
             raise FprlError(f"{self.path} holds a run of {held}, not of {job}. Choose another output folder.")
 
     def require_same(
-        self, section: str, values: Mapping[str, Any], free: Collection[str] = (), implied: Mapping[str, Any] = {}
+        self, section: str, values: Mapping[str, object], free: Collection[str] = (), implied: Mapping[str, object] = {}
     ) -> None:
         "Refuse `values` that differ from a `section` of the folder's config, or if it predates them, from `implied`."
         if not self.config_file.exists():
@@ -115,7 +115,7 @@ class Run(RunFolder):
             if file.exists():
                 raise FprlError(f"{self.path} holds {file.name} but no config.json. Choose another output folder.")
 
-    def begin(self, **sections: Any) -> None:
+    def begin(self, **sections: object) -> None:
         "Write the config, unless the run has begun before."
         if not self.config_file.exists():
             write_json(self.config_file, {"format": RUN_FORMAT, **sections, "versions": package_versions()})

@@ -7,7 +7,7 @@ __all__ = ['Device', 'OPERATIONAL', 'TrainSettings']
 
 # %% ../../nbs/library/08_training/01_settings.ipynb #93ea70d3
 import math
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import field_validator
 
@@ -56,7 +56,7 @@ class TrainSettings(Settings):
 
     @field_validator("mixed_precision", mode="before")
     @classmethod
-    def _ways_to_say_no(cls, value: Any) -> Any:
+    def _ways_to_say_no(cls, value: object) -> object:
         return "no" if str(value).lower() in ("false", "none", "fp32") else value  # YAML reads `no` as false
 
     def total_batch(self, processes: int = 1) -> int:

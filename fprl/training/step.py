@@ -6,10 +6,9 @@
 __all__ = ['recompute_activations', 'Stepper']
 
 # %% ../../nbs/library/08_training/10_step.ipynb #bb651c55
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -19,6 +18,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ..ssm.mamba import MambaBlock
+from .batches import Batch
 from .settings import TrainSettings
 
 # %% ../../nbs/library/08_training/10_step.ipynb #6acb338f
@@ -41,13 +41,14 @@ class Stepper:
         self.wrapped, kind = accelerator.prepare_model(model), accelerator.device.type
         self.forward = torch.compile(self.wrapped) if settings.compile else self.wrapped
         dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(settings.mixed_precision)
-        self.autocast: Any = partial(torch.autocast, kind, dtype) if dtype else nullcontext
+        self.autocast: Callable[[], AbstractContextManager]
+        self.autocast = partial(torch.autocast, kind, dtype) if dtype else nullcontext
         self.scaler = torch.amp.GradScaler(kind, enabled=settings.mixed_precision == "fp16")
 
-    def gradients(self, batches: Sequence[Any], seeds: Sequence[int]) -> dict[str, Tensor]:
+    def gradients(self, batches: Sequence[Batch | Tensor], seeds: Sequence[int]) -> dict[str, Tensor]:
         "Average the gradient over `batches` and over the ranks. Returns this rank's mean terms, and `grad_norm`."
         self.optimiser.zero_grad()
-        means: dict[str, Any] = {}
+        means: dict[str, Tensor] = {}
         for i, (batch, seed) in enumerate(zip(batches, seeds, strict=True), 1):
             torch.manual_seed(seed)
             with self.accelerator.no_sync(self.wrapped) if i < len(batches) else nullcontext():  # ranks talk once

@@ -31,9 +31,11 @@ VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".h264", ".hevc", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov"}
     | {".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", PACKED_SUFFIX}
 )
-_NOT_FOOTAGE = {"masks", "mask", "ground truth", "ground_truth", "groundtruth", "gt", "labels", "label"}
-_NOT_FOOTAGE |= {"annotations", "annotation", "__macosx", "$recycle.bin", "@eadir"}
-_NOT_FOOTAGE |= {"labeled-images", "unlabeled-images", "segmented-images", "labelled_images"}  # the Kvasirs' stills
+_MASKS = {"masks", "mask", "ground truth", "ground_truth", "groundtruth", "gt"}
+_LABELS = {"labels", "label", "annotations", "annotation"}
+_SYSTEM = {"__macosx", "$recycle.bin", "@eadir"}
+_KVASIR_STILLS = {"labeled-images", "unlabeled-images", "segmented-images", "labelled_images"}
+_NOT_FOOTAGE = _MASKS | _LABELS | _SYSTEM | _KVASIR_STILLS
 CORPUS_FILE, CORPUS_FORMAT, UNFINISHED = "corpus.json", 1, "unfinished"
 
 
@@ -55,11 +57,8 @@ def _listed(file: Path) -> dict[str, Path]:
             if (path := next(filter(os.path.exists, places), None)) is None:
                 missing.append(name)
             else:
-                found[
-                    path.relative_to(file.parent if path.is_relative_to(file.parent) else path.anchor)
-                    .as_posix()
-                    .replace("../", "")
-                ] = path
+                top = file.parent if path.is_relative_to(file.parent) else path.anchor
+                found[path.relative_to(top).as_posix().replace("../", "")] = path
     if not found:
         raise FprlError(f"{file} lists no video that exists. Each line should be a path from the list's own folder.")
     if missing:
@@ -135,22 +134,20 @@ class Corpus:
                 video = open_video(path, backend)
             except FprlError as error:
                 return str(error)
-            return (
-                video if len(video) >= min_frames else f"{path} has {len(video)} frames, and {min_frames} are needed."
-            )
+            if len(video) < min_frames:
+                return f"{path} has {len(video)} frames, and {min_frames} are needed."
+            return video
 
         everything = find_videos(data)
-        if not (
-            paths := {
-                name: path for name, path in everything.items() if not leave_out or path.absolute() not in leave_out
-            }
-        ):
+        paths = {name: path for name, path in everything.items() if not leave_out or path.absolute() not in leave_out}
+        if not paths:
             raise FprlError(
                 f"Every video in {data} is for validation or test, or in leave_out. None is left to train on."
             )
-        opened: dict[str, Any] = dict.fromkeys(paths) | _from_index(Path(data).expanduser(), paths, min_frames)
-        rest = [name for name, video in opened.items() if video is None]
-        opened |= zip(rest, in_parallel(attempt, [paths[name] for name in rest], "Indexing", "video"), strict=True)
+        indexed = _from_index(Path(data).expanduser(), paths, min_frames)
+        rest = {name: path for name, path in paths.items() if name not in indexed}
+        tried = dict(zip(rest, in_parallel(attempt, list(rest.values()), "Indexing", "video"), strict=True))
+        opened = {name: indexed[name] if name in indexed else tried[name] for name in paths}
         self.left_out = [name for name in everything if name not in paths]
         self.skipped = {name: problem for name, problem in opened.items() if isinstance(problem, str)}
         self.names = [name for name in opened if name not in self.skipped]

@@ -10,7 +10,7 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -37,23 +37,24 @@ class PackedFrame(NamedTuple):
     picture: ndarray  # uint8 (H, W, 3)
     number: int
     time: float
-    quality: Any = (0,) * 5  # as `score_frame` gives it
-    signature: Any = bytes(256)  # as `signature` gives it
+    quality: Sequence[float] | ndarray = (0,) * 5  # as `score_frame` gives it
+    signature: bytes = bytes(256)  # as `signature` gives it
 
 
-def pack(path: PathLike, frames: Iterable[PackedFrame], about: Mapping[str, Any], jpeg_quality: int = 90) -> None:
+def pack(path: PathLike, frames: Iterable[PackedFrame], about: Mapping[str, object], jpeg_quality: int = 90) -> None:
     "Write a packed video atomically. `about` has `fps`, `rate_known`, `duration`, `digest` and `origin`."
     with atomic(path) as partial, partial.open("wb") as file, ExitStack() as stack:
         tables = {name: stack.enter_context(tempfile.TemporaryFile(dir=partial.parent)) for name in _TABLES}
         file.write(_MAGIC)
-        own: dict[str, Any] = {"format": PACKED_FORMAT, "frames": 0}
-        for frame in frames:
-            Image.fromarray(frame.picture).save(jpeg := io.BytesIO(), "JPEG", quality=jpeg_quality)
+        own: dict[str, object] = {"format": PACKED_FORMAT, "frames": 0}
+        for count, frame in enumerate(frames, 1):
+            jpeg = io.BytesIO()
+            Image.fromarray(frame.picture).save(jpeg, "JPEG", quality=jpeg_quality)
             row = file.tell(), file.write(jpeg.getbuffer()), frame.number, frame.time
             tables["index"].write(np.array(row, _TABLES["index"]).tobytes())
             tables["quality"].write(np.array(frame.quality, "<f2").tobytes())
             tables["signature"].write(bytes(frame.signature))
-            own |= {"frames": own["frames"] + 1, "size": frame.picture.shape[:2]}
+            own.update(frames=count, size=frame.picture.shape[:2])
         for name, table in tables.items():
             own[name] = file.tell()
             table.seek(0)

@@ -215,7 +215,8 @@ class FrameFolder(Video):
     @cached_property
     def times(self) -> ndarray:
         "Frames that are numbered from 1, as FFmpeg writes them, start at time 0 too."
-        return (self.numbers - (self.numbers[0] == 1)) / self.fps
+        first = 1 if self.numbers[0] == 1 else 0
+        return (self.numbers - first) / self.fps
 
     @cached_property
     def digest(self) -> str:

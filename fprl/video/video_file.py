@@ -11,10 +11,11 @@ from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from numpy import ndarray
 
@@ -28,7 +29,7 @@ _SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
 
 
 @contextmanager
-def _open_stream(path: Path, threads: int = 1) -> Iterator[Any]:
+def _open_stream(path: Path, threads: int = 1) -> Iterator[av.VideoStream]:
     "The file's main video stream. Any decoding error inside the block becomes an `FprlError`."
     options = {"fflags": "+genpts", "protocol_whitelist": "file"}  # a playlist in disguise cannot reach the network
     try:
@@ -44,15 +45,19 @@ def _open_stream(path: Path, threads: int = 1) -> Iterator[Any]:
         raise FprlError(f"Cannot read the video {path}: {cause}. Check that it plays, or copy it again.") from None
 
 
-def _packets(stream: Any) -> Iterator[Any]:
+def _container(stream: av.VideoStream) -> InputContainer:
+    return cast(InputContainer, stream.container)
+
+
+def _packets(stream: av.VideoStream) -> Iterator[av.Packet]:
     "The stream's packets, up to the end or to the first place where the container is broken."
     try:
-        yield from (packet for packet in stream.container.demux(stream) if packet.size)
+        yield from (packet for packet in _container(stream).demux(stream) if packet.size)
     except av.InvalidDataError:
         return
 
 
-def _headers(stream: Any) -> ndarray:
+def _headers(stream: av.VideoStream) -> ndarray:
     "Six rows with a column for each packet: its two times, its position, and whether it is key, hidden or corrupt."
     rows = (
         (*(_NO_TIME if v is None else v for v in (p.pts, p.dts, p.pos)), p.is_keyframe, p.is_discard, p.is_corrupt)
@@ -61,7 +66,7 @@ def _headers(stream: Any) -> ndarray:
     return np.fromiter(rows, np.dtype((np.int64, 6))).T
 
 
-def _decode(stream: Any, tag_by_position: bool) -> Iterator[Any]:
+def _decode(stream: av.VideoStream, tag_by_position: bool) -> Iterator[av.VideoFrame]:
     "Frames from wherever the stream stands, each with its tag in `pts`. Damaged packets give no frame."
     for packet in _packets(stream):
         if tag_by_position:
@@ -79,9 +84,8 @@ class _Seeking(Video):
     _key_frames: ndarray  # the indices of the keyframes
     _key_times: ndarray  # and the times to seek to
     _by_position: bool  # whether a tag is a place in the file, rather than a time
-    _seeks_by_tag: (
-        bool  # MP4 and Matroska do. Asked for a keyframe's earlier decoding time, they land on the one before
-    )
+    # MP4 and Matroska do. Asked for a keyframe's earlier decoding time, they land on the one before.
+    _seeks_by_tag: bool
     turns: int
     assume_bt709: bool
     threads = 1  # for the decoder
@@ -95,7 +99,7 @@ class _Seeking(Video):
         "A position in the list of keyframes; -1 if there is none."
         return int(np.searchsorted(self._key_frames, index, side="right")) - 1
 
-    def _decode_from(self, index: int) -> Generator[Any, None, None]:
+    def _decode_from(self, index: int) -> Generator[av.VideoFrame, None, None]:
         "Frames from `index` on. A seek may land late, so try ever earlier keyframes, and at last the start."
         nearest = self._keyframe_before(index)
         times = [int(self._key_times[key]) for key in (nearest, nearest - 1, nearest - 3) if key > 0]
@@ -105,7 +109,7 @@ class _Seeking(Video):
             with _open_stream(self.path, self.threads) as stream:
                 if time is not None:
                     try:
-                        stream.container.seek(time, stream=stream)
+                        _container(stream).seek(time, stream=stream)
                     except av.FFmpegError:
                         continue
                 frames, late = _decode(stream, self._by_position), set(self._tags[index + 1 : index + 600].tolist())

@@ -8,7 +8,7 @@ __all__ = ['TEST_COLOURS', 'write_video', 'numbered_frame', 'read_numbers', 'rea
 # %% ../../nbs/library/03_video/02_video_writer.ipynb #35b330ee
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any
+from typing import cast
 
 import av
 import numpy as np
@@ -20,7 +20,8 @@ from ..core.files import PathLike, atomic
 def write_video(path: PathLike, frames: Iterable[ndarray], fps: float, codec: str = "libx264", **options: str) -> None:
     "Encode uint8 RGB frames of even height and width, one at a time. `options` go to the encoder."
     with atomic(path) as partial, av.open(str(partial.absolute()), "w") as container:
-        stream: Any = container.add_stream(codec, Fraction(fps).limit_denominator(1001), options=options)
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = cast(av.VideoStream, container.add_stream(codec, rate, options=options))
         stream.pix_fmt, stream.thread_count = "yuv420p", 1  # one thread gives the same bytes on any machine
         stream.codec_context.colorspace = 6  # BT.601, which the conversion from RGB uses
         for index, frame in enumerate(frames):
