@@ -15,27 +15,29 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import default_collate
 
 from ..core.errors import FprlError
 from ..encoders.stream import Stream
 from ..encoders.teachers import Teacher
 from ..encoders.weights import build_encoder
 from ..jobs.finetune import finetune
-from ..jobs.methods import METHODS
-from ..jobs.presets import resolve
+from ..jobs.presets import all_presets, is_smoke, method_of, resolve
 from ..jobs.pretrain import pretrain
+from ..methods.method import Method
 from ..phantom.dataset import make_phantom
 from ..ssm.agreement import TOLERANCE, check_nan, check_scan, check_state, largest_error
 from ..ssm.backends import GPU_BACKENDS, failure, selective_scan
 from ..ssm.scan import scan_example, with_gradients
-from ..tasks.model_file import TASKS
+from ..tasks.task import TASKS
 from ..training.optimiser import make_optimiser
 from ..training.processes import start_accelerator
 from ..training.step import Stepper
+from ..video.corpus import Corpus
+from ..video.video_writer import numbered_frame, write_video
 
 # %% ../../nbs/library/14_speed/06_gpu_checks.ipynb #f330e10c
 def _scan(backend: str) -> Callable[..., Tensor]:
@@ -56,8 +58,9 @@ def full_scan(device: torch.device, backend: str, quick: bool) -> float:
     inputs = {name: x.to(device) for name, x in scan_example(*((2, 20, 40) if quick else (64, 393, 768))).items()}
     run = partial(with_gradients, inputs=inputs, upstream=inputs["z"], delta_softplus=True, reverse=True)
     first = run(_scan(backend))
-    for _ in range(2 * (backend != "mamba_ssm")):  # which adds atomically, in any order
-        largest_error(run(_scan(backend)), first, 0.0, "between two runs")
+    if backend != "mamba_ssm":  # which adds atomically, in any order
+        for _ in range(2):
+            largest_error(run(_scan(backend)), first, 0.0, "between two runs")
     return largest_error(first, run(_scan("torch")), 1e-4, "at full size")
 
 # %% ../../nbs/library/14_speed/06_gpu_checks.ipynb #2012e9be
@@ -76,16 +79,25 @@ def same_as_cpu(device: torch.device) -> float:
     return largest_error(results[0], results[1], 5e-3, "on the CPU")  # a GPU may convolve in TF32
 
 
-def training_step(device: torch.device, preset: str, **changes: Any) -> tuple[Stepper, dict[str, Tensor]]:
+def _noise_batch(model: Method, size: int) -> dict[str, Tensor]:
+    "A batch like the method's own, with noise for pixels."
+    with tempfile.TemporaryDirectory() as folder:
+        write_video(Path(folder) / "video.mp4", map(numbered_frame, range(125)), fps=25)
+        batch = default_collate([model.samples(Corpus(folder))[0, 0]] * size)
+    next(iter(batch.values())).random_(256)
+    return batch
+
+
+def training_step(device: torch.device, preset: str, **changes: object) -> tuple[Stepper, dict[str, Tensor]]:
     "The training loop's stepper for this preset, with a random teacher, and a batch of noise as a loader gives it."
     torch.compiler.reset()  # or a second size would be compiled for any size, which training never is
     s = resolve(preset, {"device": "cpu" if device.type == "cpu" else "gpu"} | changes)
     torch.manual_seed(0)
     teacher = Teacher(build_encoder("videomamba-s" if preset == "paper" else "videomamba-nano"))
-    model = METHODS[s.method].model(s, teacher if s.needs_teacher else None, None).to(device)
-    name, shape = ("views", (3, s.view_frames)) if s.method == "fprl" else ("clip", (s.clip_frames,))
-    pixels = torch.randint(256, (s.batch_size, *shape, 3, s.image_size, s.image_size), dtype=torch.uint8)
-    batch = {name: pixels.pin_memory() if device.type == "cuda" else pixels}
+    model = method_of(preset)(s, teacher if s.needs_teacher else None).to(device)
+    batch = _noise_batch(model, s.batch_size)
+    if device.type == "cuda":
+        batch = {name: x.pin_memory() for name, x in batch.items()}
     return Stepper(model, make_optimiser(model, s), s, start_accelerator(s)), batch
 
 
@@ -146,17 +158,16 @@ def cuda_graph(device: torch.device) -> float:
     return largest_error(replayed, {"loss": one_pass()} | _gradients(model), 1e-3, "when replayed")
 
 # %% ../../nbs/library/14_speed/06_gpu_checks.ipynb #27af5e5c
-def smoke_run(device: torch.device, job: str, **settings: Any) -> None:
+def smoke_run(device: torch.device, job: str, **settings: object) -> None:
     "A `smoke` run on the phantom, of a pretraining preset or of a task. Its loss must fall."
-    settings |= {"device": "cpu" if device.type == "cpu" else "gpu"}
+    settings["device"] = "cpu" if device.type == "cpu" else "gpu"
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The teacher|Batches of")
         data, out = make_phantom(Path(folder) / "data", videos=6, frames=24, size=64), Path(folder) / "run"
-        run = (
-            finetune(job, data, out, preset="smoke", **settings)
-            if job in TASKS
-            else pretrain(data, out, job, **settings)
-        )
+        if job in TASKS:
+            run = finetune(job, data, out, None, "smoke", **settings)
+        else:
+            run = pretrain(data, out, job, **settings)
         losses = [entry["loss"] for entry in run.log]
     if not sum(losses[-10:]) < sum(losses[:10]):
         raise FprlError(f"The loss went from {losses[0]:.3f} to {losses[-1]:.3f}.")
@@ -169,18 +180,17 @@ def checks_for(device: torch.device, backends: list[str], quick: bool) -> dict[s
     "The checks that apply, in the groups that `--only` names."
     cuda, scans = device.type == "cuda", dict[str, Check]()
     for backend in backends:
-        scans |= {
-            f"{backend} scan, {dtype}": partial(small_scans, device, backend, dtype, quick) for dtype in TOLERANCE
-        }
+        for dtype in TOLERANCE:
+            scans[f"{backend} scan, {dtype}"] = partial(small_scans, device, backend, dtype, quick)
         scans[f"{backend} scan, full size"] = partial(full_scan, device, backend, quick)
     model: dict[str, Check] = {"encoder and stream against the CPU": partial(same_as_cpu, device)}
     if cuda:
         model["the models use Triton"] = partial(uses_triton, device)
-        model |= {
-            f"no synchronisation, {p}": partial(no_synchronisation, device, p) for p in ("smoke", "surgmae-smoke")
-        }
+        for preset in ("smoke", "surgmae-smoke"):  # the papers' methods promise it, and another need not
+            model[f"no synchronisation, {preset}"] = partial(no_synchronisation, device, preset)
         model["CUDA graph"] = partial(cuda_graph, device)
-    jobs = [("smoke", "no"), ("smoke", "fp16"), *((job, "bf16") for job in ("smoke", "surgmae-smoke", *TASKS))]
+    every_job = [*filter(is_smoke, all_presets()), *TASKS]
+    jobs = [("smoke", "no"), ("smoke", "fp16"), *((job, "bf16") for job in every_job)]
     runs: dict[str, Check] = {
         f"run of {job}, mixed_precision={p}": partial(smoke_run, device, job, mixed_precision=p) for job, p in jobs
     }

@@ -22,8 +22,7 @@ from torch import Tensor, nn
 from ..encoders.stream import Stream
 from ..encoders.teachers import Teacher
 from ..encoders.weights import build_encoder
-from ..jobs.presets import resolve
-from ..methods.fprl import FPRL
+from ..jobs.presets import method_of, resolve
 from .timing import Times, in_fresh_process, megabytes, race
 from ..ssm.mamba import MambaBlock
 from ..training.optimiser import make_optimiser
@@ -80,7 +79,9 @@ def time_floor(quick: bool) -> Times:
 def fprl_step(preset: str, batch: int, **changes: object) -> Callable[[], None]:
     "A function that takes one whole optimiser step of FPRL, with a random teacher."
     settings = resolve(preset, changes)
-    model = FPRL(settings, Teacher(build_encoder("videomamba-nano" if preset == "smoke" else "videomamba-s")))
+    model = method_of(preset)(
+        settings, Teacher(build_encoder("videomamba-nano" if preset == "smoke" else "videomamba-s"))
+    )
     optimiser = make_optimiser(model, settings)
     views = torch.randint(256, (batch, 3, 2, 3, settings.image_size, settings.image_size), dtype=torch.uint8)
 
