@@ -79,6 +79,7 @@ class Encoder(nn.Module, ABC):
     architecture_type: ClassVar[type[Architecture]] = Architecture
     sizes: ClassVar[Mapping[str, Mapping[str, object]]] = {}  # fields of the architecture called "<kind>-<size>"
     even_masks: ClassVar[bool] = False  # whether every frame must have the same number of visible patches
+    rate_share: ClassVar[float | None] = None  # of a head's learning rate, if pretrained. If None, its size decides
     norm: nn.Module
     patches: nn.Module  # the layer behind `embed_pixels`
 

@@ -34,6 +34,7 @@ class DINOv2(Encoder):
     architecture: DINOv2Architecture
     architecture_type = DINOv2Architecture
     even_masks = True
+    rate_share = 0.003  # it is easily spoilt by fine-tuning
     patches: PatchEmbedding
     no_weight_decay = ("positions", "class_token", "class_position")
 

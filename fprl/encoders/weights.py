@@ -69,7 +69,11 @@ def architecture_of(name: str, **changes: object) -> Architecture:
 
 def build_encoder(name: str, **changes: object) -> Encoder:
     "A named architecture with random weights. `changes` override fields of its `Architecture`."
-    return encoder_class(name)(architecture_of(name, **changes))
+    encoder = encoder_class(name)(architecture_of(name, **changes))
+    for layer in ("patches", "norm"):
+        if not hasattr(encoder, layer):
+            raise FprlError(f"The encoder {type(encoder).__name__} needs a layer `{layer}`. Make it in __init__.")
+    return encoder
 
 
 def applicable(name: str, **changes: object) -> dict[str, object]:
@@ -202,6 +206,8 @@ def find_weights(source: PathLike) -> Path:
             local = "" if str(source).lower() in HUB_NAMES else f"There is no file or folder '{source}' here. "
             raise FprlError(f"{local}{error}") from None
     hint = did_you_mean(str(source), [*ARCHITECTURES, *HUB_NAMES])
+    if not hint and str(source) in ENCODERS and not ENCODERS[str(source)].sizes:
+        hint = f" The encoder '{source}' has no `sizes`, so it has no name for random weights."
     raise FprlError(f"No weights found at '{source}'. Give a run folder, a weights file or a hub name.{hint}")
 
 
