@@ -5,12 +5,12 @@ import traceback
 from contextlib import suppress
 from importlib import import_module
 
-# Of fprl, only the kernels are loaded. The rest is quick, and a notebook must work with what it imports itself.
+# Of fprl, only the kernels and the phantom are loaded. The rest is quick, and a notebook must work with what it imports itself.
 LIBRARIES = """
     accelerate av decord einops ipykernel.ipkernel ipykernel.kernelapp ipykernel.debugger jupyter_client
-    matplotlib.backends.backend_agg matplotlib.figure nbdev.test numba openpyxl papermill pydantic.main
+    matplotlib.backends.backend_agg matplotlib.pyplot nbdev.test numba openpyxl papermill pydantic.fields pydantic.main
     safetensors.torch scipy.fft scipy.ndimage scipy.sparse.csgraph scipy.spatial scipy.stats sklearn.linear_model
-    sklearn.metrics sklearn.model_selection timm torchvision
+    sklearn.metrics sklearn.model_selection timm torchvision.transforms.v2
 """.split()  # noqa: SIM905
 
 
@@ -21,7 +21,8 @@ def load_kernels() -> None:
     from fprl.phantom.phantom import Phantom
     from fprl.ssm import block_kernels, scan_cpu
 
-    Phantom(frames=2, size=32)[0]
+    for seed in range(8):  # the colons that most tests look at
+        Phantom(seed, frames=2, size=32)[0]
     x, row, taps = torch.zeros(1, 1, 16), torch.zeros(16), torch.zeros(5, 16)
     block_kernels.rms_norm(x[0], row, 0.1)
     block_kernels.rms_norm_backward(x[0], row, 0.1, x[0], x[0])

@@ -1348,6 +1348,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'fprl/phantom/phantom.py'),
                                       'fprl.phantom.phantom._Procedure._tool': ( 'library/04_phantom/phantom.html#_procedure._tool',
                                                                                  'fprl/phantom/phantom.py'),
+                                      'fprl.phantom.phantom._colon': ('library/04_phantom/phantom.html#_colon', 'fprl/phantom/phantom.py'),
                                       'fprl.phantom.phantom._mucosa': ( 'library/04_phantom/phantom.html#_mucosa',
                                                                         'fprl/phantom/phantom.py'),
                                       'fprl.phantom.phantom._noise': ('library/04_phantom/phantom.html#_noise', 'fprl/phantom/phantom.py'),

@@ -6,8 +6,10 @@
 __all__ = ['PHASES', 'PhantomFrame', 'Phantom', 'phantom_frames']
 
 # %% ../../nbs/library/04_phantom/02_phantom.ipynb #d7052452
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy import ndarray
@@ -77,11 +79,17 @@ class PhantomFrame:
         return [(x.start, y.start, x.stop, y.stop) for y, x in found]
 
 # %% ../../nbs/library/04_phantom/02_phantom.ipynb #2454390a
+@lru_cache(maxsize=8)
+def _colon(seed: int) -> tuple[np.random.Generator, ndarray, ndarray, ndarray]:
+    "A seed's tube and mucosa, and its generator after them. They cost as much as dozens of small frames."
+    rng = np.random.default_rng(seed)
+    centre, radius = _tube(rng)
+    return rng, centre, radius, _mucosa(rng)
+
+
 class _Procedure:
     def __init__(self, seed: int, frames: int, polyp: bool) -> None:
-        rng = np.random.default_rng(seed)
-        self.centre, self.radius = _tube(rng)
-        self.mucosa = _mucosa(rng)
+        rng, self.centre, self.radius, self.mucosa = copy.deepcopy(_colon(seed))
         self.absorption = np.array([0.13, 1.05, 1.35]) * rng.uniform(0.85, 1.15) + rng.normal(0, [0.02, 0.04, 0.08])
 
         angle = rng.integers(_ANGLES)  # the spot lies on the near side of a fold, where the scope can see it
@@ -91,7 +99,7 @@ class _Procedure:
         spots = [(self.target, rng.uniform(0.28, 0.46))]
         if rng.random() < 0.4:
             spots.append((self._on_wall(site - rng.uniform(1.2, 2.2), rng.integers(_ANGLES)), rng.uniform(0.18, 0.28)))
-        self.polyps = np.array([[*point, radius] for point, radius in spots])[: len(spots) * polyp]
+        self.polyps = np.array([[*point, radius] for point, radius in spots]) if polyp else np.empty((0, 4))
 
         self.changes = np.array([0.26, 0.52, 0.76]) + rng.uniform(-0.06, 0.06, 3)  # of phase, as shares of the video
         self.stops = [1.0, site - 1.9, site - rng.uniform(1.1, 1.4), site - 1.2, 1.5]  # the camera's z at those times
