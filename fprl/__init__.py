@@ -16,6 +16,7 @@ sys.meta_path.insert(0, Aliases())
 
 _HOMES = {
     "ENCODERS": "encoders.contract",
+    "FORMATS": "labels.formats",
     "FprlError": "core.errors",
     "MASKS": "methods.masks",
     "METHODS": "methods.method",

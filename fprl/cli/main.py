@@ -162,6 +162,7 @@ def _list() -> None:
         "Masks": fprl.MASKS,
         "Encoders": ARCHITECTURES,
         "Tasks": fprl.TASKS,
+        "Formats": fprl.FORMATS,
     }
     for what, names in known.items():
         print(textwrap.fill(f"{what:10}{', '.join(names)}", 100, subsequent_indent=" " * 10, break_on_hyphens=False))

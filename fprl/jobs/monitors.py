@@ -17,13 +17,13 @@ from torch import Tensor
 from ..core.errors import FprlError, warn
 from ..encoders.teachers import dark_patches
 from ..labels.labelled import Findings
-from ..labels.read_labels import labelled_tasks, read_labels
 from ..labels.splits import SplitSettings, make_splits
 from ..methods.method import Method
 from ..methods.settings import RunSettings
 from ..samples.augment import plain_view
 from ..tasks.probe import Examples, gather_examples, lesion_shares, probe_scores
 from ..tasks.task import spread
+from ..tasks.task_labels import labelled_tasks, read_labels
 
 # %% ../../nbs/library/12_jobs/02_monitors.ipynb #de89f975
 MIN_SPREAD, MIN_RANK = 0.02, 3.0

@@ -161,7 +161,7 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
     find_videos(data)  # a wrong path should not have to wait for the teacher's download
     if should_launch(s):
         call = {"data": data, "out": out, "preset": preset} | s.model_dump(include=set(settings))
-        launch("fprl.jobs.pretrain:pretrain", call, s.processes)
+        launch("fprl.jobs.pretrain:pretrain", call, s.processes or 1)
     else:
         with joined(run, s) as accelerator:
             require_this_run()  # another may have come and gone while we waited for the lock

@@ -162,6 +162,7 @@ def _one_frame(levels: list[Level], i: int) -> list[Level]:
 class DetectFrames(FrameTask[Detector, Matches]):
     "How a frame and its supports are drawn for training, and streamed for prediction."
 
+    name = "detect"
     labels = Boxes
     settings_type = DetectSettings
     settings: DetectSettings

@@ -126,6 +126,7 @@ class Overlaps(NamedTuple):
 class SegmentClips(FrameTask[Segmenter, Overlaps]):
     "How clips are drawn for training, and cut for prediction."
 
+    name = "segment"
     labels = Masks
     settings_type = SegmentSettings
     settings: SegmentSettings
