@@ -45,7 +45,7 @@ from ..video.corpus import hold_frames
 
 # %% ../../nbs/library/12_jobs/07_finetune.ipynb #3be66802
 def _encoder_share(encoder: Encoder, size: int) -> float:
-    return 0.003 if encoder.kind == "dinov2" else min(1.0, 1e6 / size)
+    return encoder.rate_share or min(1.0, 1e6 / size)
 
 
 def _starting_encoder(weights: PathLike | None, s: TaskSettings) -> Encoder:
