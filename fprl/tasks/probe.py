@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['PROBE_VERSION', 'POSITIVE_WEIGHT', 'PENALTY', 'SCORE_SIZE', 'Features', 'fit_linear', 'Examples', 'frame_tokens',
-           'lesion_shares', 'FrameProbe', 'VideoProbe', 'PatchProbe', 'probe_for', 'probe_metric', 'gather_examples',
-           'probe_scores', 'fold_scores', 'trivial_scores']
+           'lesion_shares', 'FrameProbe', 'VideoProbe', 'PatchProbe', 'probe_for', 'probed_tasks', 'probe_metric',
+           'gather_examples', 'probe_scores', 'fold_scores', 'trivial_scores']
 
 # %% ../../nbs/4_tasks/12_probe.ipynb #3f1e77ad
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,10 @@ from torch import Tensor
 from ..core.errors import FprlError
 from ..encoders.contract import Encoder
 from ..labels.class_labels import FrameClasses, VideoClasses
-from ..labels.kinds import LabelKind
+from ..labels.kinds import KINDS, LabelKind
 from ..labels.labelled import Labelled
 from ..labels.masks import IGNORE
+from ..labels.read_labels import labelled_kinds
 from ..labels.region_labels import Masks
 from ..samples.augment import plain_view
 from .task import TASKS, finite, spread
@@ -185,6 +187,15 @@ def probe_for(task: str) -> FrameProbe:
         if issubclass(TASKS[task].labels, probe.labels):
             return probe
     raise FprlError(f"There is no probe for '{task}': its labels are neither classes nor masks.")
+
+
+def probed_tasks(root: Path) -> list[str]:
+    "The tasks worth probing in a folder: one for each kind of labels that it has, the most detailed first."
+    found, first = labelled_kinds(root), dict[str, str]()
+    for name, task in TASKS.items():
+        if task.probed:
+            first.setdefault(task.labels.name, name)
+    return [first[kind] for kind in KINDS if kind in found and kind in first]
 
 
 def probe_metric(task: str) -> str:
