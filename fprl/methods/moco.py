@@ -72,6 +72,6 @@ class MoCo(TwoViewMethod):
 
     @torch.no_grad()
     def after_step(self) -> None:
-        f_k = [*self.key_encoder.parameters(), *self.key_projector.parameters()]
-        f_q = [*self.encoder.parameters(), *self.projector.parameters()]
+        f_k: list[Tensor] = [*self.key_encoder.parameters(), *self.key_projector.parameters()]
+        f_q: list[Tensor] = [*self.encoder.parameters(), *self.projector.parameters()]
         torch._foreach_lerp_(f_k, f_q, 1 - self.settings.momentum)  # m f_k + (1 - m) f_q

@@ -72,4 +72,4 @@ class SwAV(TwoViewMethod):
         return {"loss": swapped_prediction(s_t, s_s, s.temperature, s.epsilon, s.sinkhorn_iterations)}
 
     def after_step(self) -> None:
-        self.steps_taken += 1
+        self.steps_taken.add_(1)
