@@ -6,34 +6,35 @@
 __all__ = ['Entry', 'Table', 'collect', 'as_markdown', 'as_latex', 'plot_table', 'write_report']
 
 # %% ../../nbs/library/13_studies/06_report.ipynb #53530d6c
+import math
 import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ..core.errors import counted
-from ..core.files import atomic, read_json
+from ..core.files import atomic
 from ..core.plotting import Plot
 from ..jobs.task_presets import resolve_task
 from ..labels.tables import table_writer
 from .cells import Cell, Plan
-from ..tasks.model_file import TASKS
+from .study import Figure, Row
 from ..tasks.probe import probe_metric
+from ..tasks.task import TASKS
 
 # %% ../../nbs/library/13_studies/06_report.ipynb #e423d173
-_PUBLISHED = {"classify": "f1", "segment": "dice", "detect": "presence_f1", "activities": "map"}
-
-
 class Entry(NamedTuple):
     "One row's result in one column. All are fractions."
 
     values: dict[int, float]  # by seed
     baseline: float | None
-    paper: tuple[float, float | None] | None
+    paper: Figure | None
     seedless: bool = False  # whether all seeds share one result, as when given weights are probed
+    run: bool = True  # false in a row that is only the paper's
 
     @property
     def mean(self) -> float | None:
@@ -52,63 +53,80 @@ class Table(NamedTuple):
     notes: list[str]
 
 
-def _results(cells: Sequence[Cell], task: str) -> dict[int, dict[str, Any]]:
-    files = {cell.seed: cell.tunings[task].out / "result.json" for cell in cells}
-    return {seed: read_json(file) for seed, file in files.items() if file.exists()}
+def _published(row: Row, task: str) -> Figure | None:
+    "The paper's figure as fractions."
+    if task not in row.paper:
+        return None
+    mean, deviation = row.paper[task]
+    return mean / 100, None if deviation is None else deviation / 100
 
 
-def _entry(cells: Sequence[Cell], task: str, score: str) -> Entry:
-    results = _results(cells, task)
-    values = {seed: x for seed, result in results.items() if (x := result["metrics"][score]) is not None}
-    trivial = [scores[score] or 0.0 for result in results.values() for scores in result["baselines"].values()]
-    paper = cells[0].row.paper.get(task) if _PUBLISHED.get(task) == score else None
-    paper = paper and (paper[0] / 100, paper[1] and paper[1] / 100)
+def _entry(cells: Sequence[Cell], task: str, score: str, paper: Figure | None) -> Entry:
+    values, trivial = {}, []
+    for cell in cells:
+        if result := cell.result(task):
+            if (value := result["metrics"][score]) is not None:
+                values[cell.seed] = value
+            trivial += [scores[score] or 0.0 for scores in result["baselines"].values()]
     seedless = len(cells) > 1 and len({cell.tunings[task].out for cell in cells}) == 1
     return Entry(values, max(trivial, default=None), paper, seedless)
 
+
+def _scores(plan: Plan, task: str) -> tuple[str, str | None]:
+    "A task's headline score, and the score that the paper's figures are, if it has any."
+    if plan.scoring == "probe":  # which no paper's figure stands beside
+        return probe_metric(task), None
+    first, kind = plan.cells[0], TASKS[task]
+    job = first.tunings[task]
+    settings = resolve_task(task, job.preset or first.preset or plan.preset, job.settings)
+    headline = getattr(settings, "headline", kind.headline)
+    if any(task in row.paper for row in [*plan.study.rows, *plan.study.not_run]):
+        return headline, plan.study.scores.get(task, kind.published)
+    return headline, None
+
 # %% ../../nbs/library/13_studies/06_report.ipynb #68698401
-def _notes(plan: Plan, seeds: int) -> list[str]:
-    first = plan.cells[0]
-    spread = "the mean ± the sample deviation of" if seeds > 1 else "with no deviation, from"
-    notes = [f"Test scores in per cent: {spread} {counted(seeds, 'seed')}, under the preset {plan.preset}."]
-    notes += ["They are a frozen linear probe's, which is far weaker than fine-tuning."] * (plan.scoring == "probe")
-    if not first.tunings:
-        notes = [
-            f"No task was run, so there are no scores. The encoders are in cells/, under the preset {plan.preset}."
-        ]
-    for task in first.tunings:
-        results = [result for cell in plan.cells for result in _results([cell], task).values()]
-        caveats = dict.fromkeys(caveat for result in results for caveat in result["caveats"])
-        notes += [
-            f"{task}: {x}" for x in caveats if re.search("LEAKS|flatters|synthetic|test videos? or pat|be read", x)
-        ]
+def _caveats(plan: Plan, task: str) -> list[str]:
+    results = filter(None, (cell.result(task) for cell in plan.cells))
+    caveats = dict.fromkeys(caveat for result in results for caveat in result["caveats"])
+    return [f"{task}: {x}" for x in caveats if re.search("LEAKS|flatters|synthetic|test videos? or pat|be read", x)]
+
+
+def _notes(plan: Plan, seeds: int, seedless: bool) -> list[str]:
+    tasks, probed, under = plan.cells[0].tunings, plan.scoring == "probe", f"under the preset {plan.preset}"
+    if not tasks:
+        notes = [f"No task was run, so there are no scores. The encoders are in cells/, {under}."]
+    else:
+        spread = "the mean ± the sample deviation of" if seeds > 1 else "with no deviation, from"
+        notes = [f"Test scores in per cent: {spread} {counted(seeds, 'seed')}, {under}."]
+    if seedless:
+        notes.append("Weights that were given do not depend on the seed, so their probe has no deviation.")
+    if tasks and probed:
+        notes.append("They are a frozen linear probe's, which is far weaker than fine-tuning.")
+    for task in tasks:
+        notes += _caveats(plan, task)
     labels: dict[Path, str] = {}
     for cell in plan.cells[: len(plan.study.rows)]:
         if (same := labels.setdefault(cell.notebook, cell.row.label)) != cell.row.label:
             notes.append(f"The rows '{same}' and '{cell.row.label}' are the same experiment.")
-    return notes + [note for note in plan.study.notes if plan.scoring != "probe" or "paper's figures" not in note]
+    return notes + [note for note in plan.study.notes if not (probed and "paper's figures" in note)]
 
 
 def collect(plan: Plan) -> Table:
-    "Whatever the cells have finished."
-    rows, first = len(plan.study.rows), plan.cells[0]
-    by_row, columns = [plan.cells[i::rows] for i in range(rows)], {}
-    for task, job in first.tunings.items():
-        if plan.scoring == "probe":  # which no paper's figure stands beside
-            columns[task, probe_metric(task)] = [
-                _entry(cells, task, probe_metric(task))._replace(paper=None) for cells in by_row
-            ]
-            continue
-        headline = getattr(
-            resolve_task(task, first.preset or plan.preset, job.settings), "headline", TASKS[task].headline
-        )
-        for score in dict.fromkeys([headline, _PUBLISHED[task] if task in first.row.paper else headline]):
-            columns[task, score] = [_entry(cells, task, score) for cells in by_row]
-    labels, seeds = [row.label for row in plan.study.rows], len(by_row[0])
-    notes = _notes(plan, seeds)
-    if any(entry.seedless for entries in columns.values() for entry in entries):
-        notes.insert(1, "Weights that were given do not depend on the seed, so their probe has no deviation.")
-    return Table(plan.study.title, seeds, labels, columns, notes)
+    "Whatever the cells have finished, and under it the paper's rows that were not run."
+    rows = plan.study.rows
+    by_row = [plan.cells[i :: len(rows)] for i in range(len(rows))]
+    scores = {task: _scores(plan, task) for task in plan.cells[0].tunings}
+    quoted_tasks = {task for task, (_, published) in scores.items() if published}
+    only_quoted = [row for row in plan.study.not_run if quoted_tasks & row.paper.keys()]
+    columns = {}
+    for task, (headline, published) in scores.items():
+        for score in dict.fromkeys([headline, published or headline]):
+            figures = [_published(row, task) if score == published else None for row in [*rows, *only_quoted]]
+            ours = [_entry(cells, task, score, figure) for cells, figure in zip(by_row, figures, strict=False)]
+            columns[task, score] = ours + [Entry({}, None, figure, run=False) for figure in figures[len(rows) :]]
+    seeds, seedless = len(by_row[0]), any(entry.seedless for entries in columns.values() for entry in entries)
+    labels = [row.label for row in [*rows, *only_quoted]]
+    return Table(plan.study.title, seeds, labels, columns, _notes(plan, seeds, seedless))
 
 # %% ../../nbs/library/13_studies/06_report.ipynb #d16fd28d
 def _percent(mean: float | None, deviation: float | None = None, decimals: int = 1) -> str:
@@ -116,17 +134,35 @@ def _percent(mean: float | None, deviation: float | None = None, decimals: int =
     return "n/a" if mean is None else f"{100 * mean:.{decimals}f}{spread}"
 
 
+def _ours(entry: Entry, seeds: int) -> str:
+    if not entry.run:
+        return "not run"
+    text = _percent(entry.mean, entry.deviation)
+    return f"{text} ({len(entry.values)} of {seeds})" if len(entry.values) < seeds else text
+
+
+def _theirs(entries: list[Entry]) -> list[str]:
+    "The paper's figures, with as many decimals as it prints."
+    means = [100 * entry.paper[0] for entry in entries if entry.paper]
+    decimals = 1 if all(math.isclose(mean, round(mean, 1)) for mean in means) else 2
+    return [_percent(*entry.paper, decimals) if entry.paper else "" for entry in entries]
+
+
+def _best_trivial(entries: list[Entry]) -> float | None:
+    return max((entry.baseline for entry in entries if entry.baseline is not None), default=None)
+
+
 def _lines(table: Table) -> list[list[str]]:
     "The table as text, with its header first and the baselines last."
+    if not table.columns:
+        return [[label] for label in ["", *table.labels]]
     columns = [["", *table.labels, "best trivial baseline"]]
     for (task, score), entries in table.columns.items():
-        short = [f" ({len(e.values)} of {table.seeds})" * (len(e.values) < table.seeds) for e in entries]
-        ours = [_percent(e.mean, e.deviation) + note for e, note in zip(entries, short, strict=True)]
-        trivial = max((e.baseline for e in entries if e.baseline is not None), default=None)
-        columns.append([f"{task} {score}", *ours, _percent(trivial)])
-        if papers := [e.paper for e in entries if e.paper]:
-            columns.append(["the paper's", *(_percent(*x, decimals=1 if x[1] else 2) for x in papers), ""])
-    return [list(line) for line in zip(*columns, strict=True)][: None if table.columns else -1]
+        ours = [_ours(entry, table.seeds) for entry in entries]
+        columns.append([f"{task} {score}", *ours, _percent(_best_trivial(entries))])
+        if any(entry.paper for entry in entries):
+            columns.append(["the paper's", *_theirs(entries), ""])
+    return [list(line) for line in zip(*columns, strict=True)]
 
 
 def as_markdown(table: Table) -> str:
@@ -140,9 +176,18 @@ def as_markdown(table: Table) -> str:
     return "\n".join([f"# {plain(table.title)}", "", *rows, "", *(f"- {plain(note)}" for note in table.notes), ""])
 
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {"|": r"\textbar{}", "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {letter: f"\\{letter}" for letter in "&%$#_{}"}
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "±": r"$\pm$",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "[": "{[}",
+    "*": "{*}",
+    **{letter: f"\\{letter}" for letter in "&%$#_{}"},
+}
 
 
 def as_latex(table: Table) -> str:
@@ -155,33 +200,66 @@ def as_latex(table: Table) -> str:
     return "\n".join([*opening, *body, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
 # %% ../../nbs/library/13_studies/06_report.ipynb #03b0f2e3
+def _draw_ours(axes: Axes, entries: list[Entry]) -> None:
+    for row, entry in enumerate(entries):
+        if entry.mean is not None:
+            bar = None if entry.deviation is None else 100 * entry.deviation
+            axes.errorbar(100 * entry.mean, row, xerr=bar, fmt="o", color="C0", capsize=3)
+        if not entry.run:
+            place = axes.get_yaxis_transform()
+            axes.text(0.5, row, "not run", transform=place, ha="center", va="center", color="grey", fontsize=7)
+        dots = [100 * value for value in entry.values.values()]
+        axes.plot(dots, [row + 0.22] * len(dots), ".", color="C0", alpha=0.4)
+    if (trivial := _best_trivial(entries)) is not None:
+        axes.axvline(100 * trivial, color="grey", linestyle=":")
+
+
+def _draw_theirs(axes: Axes, entries: list[Entry]) -> None:
+    for row, entry in enumerate(entries):
+        if entry.paper:
+            mean, deviation = entry.paper
+            bar = None if deviation is None else 100 * deviation
+            axes.errorbar(100 * mean, row, xerr=bar, fmt="o", color="grey", capsize=3)
+
+
 def plot_table(table: Table) -> Plot:
     "A panel for each column, with the rows downwards."
-    panels = [(key, theirs) for key, x in table.columns.items() for theirs in (False, True)[: 1 + bool(x[0].paper)]]
+    panels = []
+    for (task, score), entries in table.columns.items():
+        panels.append((f"{task} {score}, %", _draw_ours, entries))
+        if any(entry.paper for entry in entries):
+            panels.append((f"{task} {score}, %\n(the paper's)", _draw_theirs, entries))
     across, height = min(len(panels), 4), 0.9 + 0.27 * min(len(table.labels), 100)
-    down = -(-len(panels) // across)
+    down = math.ceil(len(panels) / across)
     figure = Plot(1.8 + 2.2 * across, 0.5 + down * height)
-    for i, ((task, score), theirs) in enumerate(panels):
+    for i, (title, draw, entries) in enumerate(panels):
         axes = figure.add_subplot(down, across, i + 1)
-        for row, entry in enumerate(table.columns[task, score]):
-            mean, deviation = entry.paper if theirs and entry.paper else (entry.mean, entry.deviation)
-            if mean is not None:
-                colour = "grey" if theirs else "C0"
-                axes.errorbar(100 * mean, row, xerr=deviation and 100 * deviation, fmt="o", color=colour, capsize=3)
-            dots = [] if theirs else [100 * value for value in entry.values.values()]
-            axes.plot(dots, [row + 0.22] * len(dots), ".", color="C0", alpha=0.4)
-        if not theirs and (trivial := [e.baseline for e in table.columns[task, score] if e.baseline is not None]):
-            axes.axvline(100 * max(trivial), color="grey", linestyle=":")
+        draw(axes, entries)
         if np.ptp(axes.get_xlim()) < 0.5:  # there is nothing to tell apart
             axes.set_xlim(-2, 102)
         axes.set_yticks(range(len(table.labels)), table.labels, fontsize=8, parse_math=False)
         axes.set(ylim=(len(table.labels) - 0.5, -0.5))
         axes.tick_params(labelsize=8, labelleft=i % across == 0)
-        axes.set_title(f"{task} {score}, %" + ("\n(the paper's)" if theirs else ""), fontsize=9)
-    synthetic = " (synthetic data)" * any("synthetic" in note for note in table.notes)
-    figure.suptitle(table.title + synthetic, fontsize=10, parse_math=False)
+        axes.set_title(title, fontsize=9)
+    synthetic = any("synthetic" in note for note in table.notes)
+    title = f"{table.title} (synthetic data)" if synthetic else table.title
+    figure.suptitle(title, fontsize=10, parse_math=False, wrap=True)
     figure.supxlabel("Bars: ± deviation. Small dots: seeds. Dotted: best trivial baseline.", fontsize=7)
     return figure
+
+
+_CSV_HEADER = [
+    "row",
+    "task",
+    "score",
+    "mean",
+    "deviation",
+    "seeds",
+    "values",
+    "baseline",
+    "paper_mean",
+    "paper_deviation",
+]
 
 
 def write_report(table: Table, folder: Path, name: str) -> None:
@@ -189,9 +267,7 @@ def write_report(table: Table, folder: Path, name: str) -> None:
     for suffix, text in [("md", as_markdown(table)), ("tex", as_latex(table))]:
         with atomic(folder / f"{name}.{suffix}") as partial:
             partial.write_text(text, encoding="utf-8")
-    header = ["row", "task", "score", "mean", "deviation", "seeds", "values"]
-    header += ["baseline", "paper_mean", "paper_deviation"]
-    with table_writer(folder / f"{name}.csv", header) as add:
+    with table_writer(folder / f"{name}.csv", _CSV_HEADER) as add:
         for (task, score), entries in table.columns.items():
             for label, e in zip(table.labels, entries, strict=True):
                 each = " ".join(f"{seed}={value:.6g}" for seed, value in e.values.items())

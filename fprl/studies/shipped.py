@@ -6,19 +6,18 @@
 __all__ = ['STUDIES', 'find_study', 'studies_table']
 
 # %% ../../nbs/library/13_studies/03_shipped.ipynb #1942910a
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import FprlError, did_you_mean
 from ..core.files import PathLike
 from .arms import does_it_help
-from .study import Row, Study, read_study
+from .comparisons import COMPARISONS, FPRL_FIGURES, SURGMAE_FIGURES, three_figures
+from .study import Row, Study, Values, read_study
 
 # %% ../../nbs/library/13_studies/03_shipped.ipynb #2f1ca41c
-def _row(label: str, figures: str, **settings: Any) -> Row:
-    pairs = [(float(mean), float(spread)) for mean, spread in (pair.split("±") for pair in figures.split())]
-    return Row(label, settings, dict(zip(("classify", "segment", "detect"), pairs, strict=True)))
+def _row(label: str, figures: str, **settings: object) -> Row:
+    return Row(label, settings, three_figures(figures))
 
 
 def _only(label: str, figures: str) -> Row:
@@ -85,11 +84,6 @@ _TABLE_11 = [
     _row("2 frames", _FULL, view_frames=2),
     _row("3 frames", "93.0±0.5 85.2±0.4 85.4±0.1", view_frames=3),
 ]
-_THEIRS = (
-    "The paper's figures are its authors', on PolypDiag, CVC-12k and KUMC after 400 epochs. Their released code picks "
-    "epochs on test data, trains on seven of CVC's test sequences and scores detection by presence alone, so compare "
-    "trends, not values."
-)
 _STARS = "In rows with a star, which settings the paper's figures belong to is inferred from its order of columns."
 _DISTILL = (
     "Only the preset paper has no other term. Under the rest, distill and dense stay in every row unless set to 0."
@@ -97,16 +91,18 @@ _DISTILL = (
 
 
 def _fprl(name: str, table: int, about: str, rows: list[Row], *notes: str) -> Study:
-    return Study(name, f"FPRL, Table {table}: {about}", rows, "fprl", notes=[_THEIRS, *notes])
+    return Study(name, f"FPRL, Table {table}: {about}", rows, "fprl", notes=[FPRL_FIGURES, *notes])
 
 # %% ../../nbs/library/13_studies/03_shipped.ipynb #d24077c3
-def _surgmae(name: str, title: str, rows: list[tuple[str, float, dict[str, Any]]], **common: Any) -> Study:
-    table = [Row(label, settings, {"activities": (figure, None)}) for label, figure, settings in rows]
-    note = "The paper's figures are its authors', on their private OR-AR recordings. Compare trends, not values."
-    return Study(f"surgmae-{name}", f"SurgMAE, Table {title}", table, "surgmae", common, [note])
+_Line = tuple[str, float, Values]  # a label, the paper's figure and the settings
 
 
-def _varying(name: str, figures: Mapping[Any, float], label: str) -> list[tuple[str, float, dict[str, Any]]]:
+def _surgmae(name: str, title: str, lines: Sequence[_Line], **common: object) -> Study:
+    rows = [Row(label, settings, {"activities": (figure, None)}) for label, figure, settings in lines]
+    return Study(f"surgmae-{name}", f"SurgMAE, Table {title}", rows, "surgmae", common, [SURGMAE_FIGURES])
+
+
+def _varying(name: str, figures: Mapping[object, float], label: str) -> list[_Line]:
     return [(label.format(value), figure, {name: value}) for value, figure in figures.items()]
 
 
@@ -114,7 +110,7 @@ _6A = _varying("mask_ratio", {0.95: 63.37, 0.9: 64.97, 0.85: 62.26, 0.8: 61.01},
 _6B = _varying("decoder_depth", {1: 61.35, 2: 65.84, 4: 67.86, 8: 62.75}, "depth {}")
 _6C = _varying("masking", {"random": 66.58, "tube": 65.57, "frame": 63.44, "motion": 68.91}, "{}")
 _6D = _varying("run_length", {0.25: 64.97, 0.375: 65.89, 0.5: 67.86, 1: 68.91}, "{:g} of the run")
-_6E = [
+_6E: list[_Line] = [
     ("MSE, normalised", 67.86, {"regression": "l2", "norm_pixels": True}),
     ("MSE, raw", 63.41, {"regression": "l2", "norm_pixels": False}),
     ("L1, normalised", 64.06, {"regression": "l1", "norm_pixels": True}),
@@ -123,6 +119,8 @@ _6E = [
 _LABELS = _varying("label_fraction", {0.05: 68.91, 0.1: 82.14, 0.2: 86.29, 1: 95.60}, "{:.0%} of the labels")
 
 # %% ../../nbs/library/13_studies/03_shipped.ipynb #831c0dbe
+_SAMPLING = [Row("even", {"quality_sampling": False}), Row("by quality", {"quality_sampling": True})]
+_MASKINGS = [row._replace(paper={}) for row in _TABLE_3] + [Row("motion", {"masking": "motion"})]
 _ALL = [
     _fprl("components", 2, "the loss terms", _TABLE_2, _STARS, _DISTILL),
     _fprl("masking", 3, "the masking strategy", _TABLE_3),
@@ -138,12 +136,11 @@ _ALL = [
     _surgmae("epochs", "6d: 400 to 1,600 epochs", _6D, label_fraction=0.05),
     _surgmae("loss", "6e: the loss", _6E, label_fraction=0.05, run_length=0.5),
     _surgmae("labels", "1: the share of labels", _LABELS),
+    *COMPARISONS,
+    Study("quality", "Ours: quality-aware sampling, on a prepared corpus", _SAMPLING),
+    Study("masking-motion", "Ours: Table 3's masks, and SurgMAE's", _MASKINGS, "fprl", {"view_frames": 2}),
+    does_it_help()[0],
 ]
-_SAMPLING = [Row("even", {"quality_sampling": False}), Row("by quality", {"quality_sampling": True})]
-_ALL.append(Study("quality", "Ours: quality-aware sampling, on a prepared corpus", _SAMPLING))
-_MASKINGS = [row._replace(paper={}) for row in _TABLE_3] + [Row("motion", {"masking": "motion"})]
-_ALL.append(Study("masking-motion", "Ours: Table 3's masks, and SurgMAE's", _MASKINGS, "fprl", {"view_frames": 2}))
-_ALL.append(does_it_help()[0])
 STUDIES = {study.name: study for study in _ALL}
 
 

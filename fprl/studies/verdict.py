@@ -16,10 +16,10 @@ import numpy as np
 from numpy import ndarray
 from scipy import stats
 
-from ..core.files import read_json, write_json
+from ..core.files import write_json
 from ..core.plotting import Plot
 from ..labels.held_out import SEEN
-from .arms import ARMS, arm_of
+from .arms import all_arms, arm_of
 from .cells import Plan
 
 # %% ../../nbs/library/13_studies/07_verdict.ipynb #c763ab9f
@@ -31,7 +31,7 @@ class Difference(NamedTuple):
     patients: int = 1
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        half = self.error and self.error * float(stats.t.ppf((1 + level) / 2, self.freedom))
+        half = self.error * float(stats.t.ppf((1 + level) / 2, self.freedom)) if self.error else 0.0
         return max(self.mean - half, -1.0), min(self.mean + half, 1.0)  # scores lie between 0 and 1
 
 
@@ -56,8 +56,10 @@ def _by_patient(result: Mapping[str, Any], patients: Mapping[str, str]) -> dict[
     found = defaultdict(list)
     for video, about in result["per_video"].items():
         if chances := about.get("probabilities"):
-            about = {"right": float(max(chances, key=chances.get) == about["label"])}
-        if (score := next(iter(about.values()))) is not None:
+            score = float(max(chances, key=chances.get) == about["label"])
+        else:
+            score = next(iter(about.values()))
+        if score is not None:
             found[patients.get(video, video)].append(score)
     return {patient: float(np.mean(scores)) for patient, scores in found.items()}
 
@@ -89,34 +91,37 @@ class Outcome(NamedTuple):
     @property
     def differences(self) -> dict[str, Difference]:
         "Each arm against its control."
-        return {arm: found for arm in self.scores if (found := self.difference(arm, ARMS[arm].control))}
+        arms = all_arms()
+        return {arm: found for arm in self.scores if (found := self.difference(arm, arms[arm].control))}
 
 
 def outcomes(plan: Plan) -> dict[str, Outcome]:
     "By task, whatever the cells have finished."
     found: dict[str, Outcome] = {}
     for cell in plan.cells:
-        for task, job in cell.tunings.items():
-            if (file := job.out / "result.json").exists():
-                result, key = read_json(file), (cell.row.settings["label_fraction"], cell.seed)
-                outcome = found.setdefault(task, Outcome("accuracy" if task == "classify" else result["headline"], {}))
-                outcome.scores.setdefault(arm_of(cell.row), {})[key] = _by_patient(result, plan.patients.get(task, {}))
+        arm, key = arm_of(cell.row), (float(str(cell.row.settings["label_fraction"])), cell.seed)
+        for task in cell.tunings:
+            if result := cell.result(task):
+                names_a_class = any("probabilities" in about for about in result["per_video"].values())
+                outcome = found.setdefault(task, Outcome("accuracy" if names_a_class else result["headline"], {}))
+                outcome.scores.setdefault(arm, {})[key] = _by_patient(result, plan.patients.get(task, {}))
+                if any(SEEN in caveat for caveat in result.get("caveats", [])):
+                    outcome = outcome._replace(leaked=outcome.leaked | {arm})
                 trivial = [scores.get(outcome.metric) or 0 for scores in result.get("baselines", {}).values()]
-                saw = any(SEEN in caveat for caveat in result.get("caveats", []))
-                leaked = outcome.leaked | ({arm_of(cell.row)} if saw else set())
-                best = max([outcome.trivial, *trivial])
-                found[task] = outcome._replace(trivial=best, leaked=leaked, crossed="folds" in result)
+                found[task] = outcome._replace(trivial=max([outcome.trivial, *trivial]), crossed="folds" in result)
     return found
 
 # %% ../../nbs/library/13_studies/07_verdict.ipynb #9f7d0b72
 def _points(difference: Difference) -> str:
     low, high = (100 * end for end in difference.interval())
-    return f"{100 * difference.mean:+.1f} points" + ("" if math.isnan(low) else f" ({low:+.1f} to {high:+.1f})")
+    mean = f"{100 * difference.mean:+.1f} points"
+    return mean if math.isnan(low) else f"{mean} ({low:+.1f} to {high:+.1f})"
 
 
 def answer(outcome: Outcome) -> str:
     "One sentence on whether pretraining on these videos helped."
-    tried = {arm: found for arm, found in outcome.differences.items() if ARMS[arm].pretrains}
+    arms = all_arms()
+    tried = {arm: found for arm, found in outcome.differences.items() if arms[arm].pretrains}
     if not tried:
         return "No answer: no arm that pretrains has finished beside its control."
     if any(math.isnan(found.error) for found in tried.values()):
@@ -140,10 +145,11 @@ def answer(outcome: Outcome) -> str:
 
 def verdict(found: Mapping[str, Outcome]) -> str:
     "Markdown: for each task the answer, and each arm's difference with its 95% interval."
-    lines = []
+    lines, arms = [], all_arms()
     for task, outcome in found.items():
         lines += [f"**Did pretraining help {task}? {answer(outcome)}**", ""]
-        pairs = [(arm, ARMS[arm].control) for arm in outcome.scores] + [("fprl", "distillation"), ("fprl", "public")]
+        pairs = [(arm, arms[arm].control) for arm in outcome.scores]
+        pairs += [(arm, rival) for arm in outcome.scores for rival in arms[arm].rivals]
         for arm, control in pairs:
             if difference := outcome.difference(arm, control):
                 lines.append(f"- {arm} against {control}: {_points(difference)} of {outcome.metric}")
@@ -155,14 +161,16 @@ def verdict(found: Mapping[str, Outcome]) -> str:
 # %% ../../nbs/library/13_studies/07_verdict.ipynb #ad5fb297
 def plot_verdict(found: Mapping[str, Outcome], note: str = "") -> Plot:
     "For each task: the scores against the share of labels, and the paired differences."
-    figure = Plot(9, 0.2 + 3 * len(found))
+    figure, arms = Plot(9, 0.2 + 3 * len(found)), all_arms()
+    shown = dict.fromkeys(arm for outcome in found.values() for arm in outcome.scores)
+    colours = {arm: f"C{i}" for i, arm in enumerate(shown)}
     for row, (task, outcome) in zip(figure.subfigures(len(found), squeeze=False)[:, 0], found.items(), strict=True):
         left, right = row.subplots(1, 2)
-        colours, differences = {arm: f"C{i}" for i, arm in enumerate(ARMS)}, outcome.differences
+        differences = outcome.differences
         for arm, scores in outcome.scores.items():
             shares = sorted({share for share, _ in scores})
             means = [outcome.mean(arm, share) for share in shares]
-            style = "o-" if ARMS[arm].pretrains else "s--"
+            style = "o-" if arms[arm].pretrains else "s--"
             left.plot(100 * np.array(shares), 100 * np.array(means), style, color=colours[arm], label=arm, markersize=4)
         left.axhline(100 * outcome.trivial, color="grey", linestyle=":", label="trivial baseline")
         left.set(xlabel="labels used, %", ylabel=f"{outcome.metric}, %")
@@ -171,10 +179,14 @@ def plot_verdict(found: Mapping[str, Outcome], note: str = "") -> Plot:
             half = np.nan_to_num(np.abs(np.subtract(difference.interval(), difference.mean)))[:, None]
             right.errorbar(100 * difference.mean, place, xerr=100 * half, fmt="o", color=colours[arm], capsize=3)
         right.axvline(0, color="grey", linewidth=1)
-        right.set_yticks(range(len(differences)), [f"{arm} − {ARMS[arm].control}" for arm in differences], fontsize=8)
+        right.set_yticks(range(len(differences)), [f"{arm} − {arms[arm].control}" for arm in differences], fontsize=8)
         right.set(xlabel="paired difference in points, 95% interval", ylim=(max(len(differences), 1) - 0.5, -0.5))
         row.suptitle(f"Did pretraining help {task}{note}? {answer(outcome)}", fontsize=10, wrap=True)
     return figure
+
+
+def _mean_and_ends(difference: Difference) -> list[float | None]:
+    return [None if math.isnan(x) else x for x in (difference.mean, *difference.interval())]
 
 
 def write_verdict(plan: Plan, report: Path) -> str:
@@ -182,16 +194,10 @@ def write_verdict(plan: Plan, report: Path) -> str:
     if not (found := outcomes(plan)):
         return "**Did pretraining help? No answer: nothing was scored.**\n"
     synthetic = any((job.data / "phantom.json").exists() for job in plan.cells[0].tunings.values())
-    plot_verdict(found, " (synthetic data)" * synthetic).save(report.with_suffix(".png"))
-    numbers = {
-        task: {"answer": answer(outcome), "metric": outcome.metric}
-        | {
-            "differences": {
-                arm: [None if math.isnan(x) else x for x in (d.mean, *d.interval())]
-                for arm, d in outcome.differences.items()
-            }
-        }
-        for task, outcome in found.items()
-    }
+    plot_verdict(found, " (synthetic data)" if synthetic else "").save(report.with_suffix(".png"))
+    numbers = {}
+    for task, outcome in found.items():
+        differences = {arm: _mean_and_ends(difference) for arm, difference in outcome.differences.items()}
+        numbers[task] = {"answer": answer(outcome), "metric": outcome.metric, "differences": differences}
     write_json(report.with_suffix(".json"), {"format": 1, "tasks": numbers})
     return verdict(found)
