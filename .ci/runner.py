@@ -19,7 +19,7 @@ from checks import Check
 from sources import ROOT, modules
 from warm import warm_python
 
-WORKERS = min(4, os.cpu_count() or 1)
+WORKERS = min(4, (os.cpu_count() or 1) + 1)  # one more than the cores, as checks also wait
 TIMEOUT = 900
 
 
@@ -95,7 +95,7 @@ def run_checks(
             "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / ".ci")]),
             "OMP_NUM_THREADS": "1",
             "NUMBA_CACHE_DIR": str(kernel_cache()),
-            "TRITON_CACHE_DIR": str(scratch / "triton"),
+            "TRITON_CACHE_DIR": str(ROOT / ".triton_cache"),
             "FPRL_SKIP_LOG": str(skip_log),
             "FPRL_SHARED": str((ROOT / os.environ.get("FPRL_SHARED", "../shared")).resolve()),
         }

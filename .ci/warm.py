@@ -43,7 +43,7 @@ def warm_python(folder: Path) -> Iterator[str]:
         try:
             yield str(program)
         finally:
-            server.kill()
+            os.killpg(server.pid, signal.SIGKILL)  # and any fork that a failed check has left behind
 
 
 def _run(arguments: list[str]) -> None:
@@ -103,7 +103,11 @@ def _forward_signals(connection: socket.socket, pid: int) -> None:
 
 
 def _attend(connection: socket.socket, program: str) -> NoReturn:
-    """Fork the process for one request, pass signals on to it, and report how it ended."""
+    """Fork the process for one request, pass signals on to it, and report how it ended.
+
+    Numba aborts the direct child of a process that has used OpenMP. The server keeps to one thread, so it has no pool
+    that a fork could lose, and this grandchild is safe.
+    """
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     size, streams, _, _ = socket.recv_fds(connection, 8, 3)
     request = json.loads(connection.recv(int(size), socket.MSG_WAITALL))
@@ -123,7 +127,7 @@ def _attend(connection: socket.socket, program: str) -> NoReturn:
 
 def _end_with_parent() -> None:
     os.read(0, 1)
-    os._exit(0)
+    os.killpg(0, signal.SIGKILL)
 
 
 def serve(listener: socket.socket, program: str) -> NoReturn:
