@@ -91,8 +91,9 @@ def _check_labels(task: str, data: PathLike, settings: TaskSettings, findings: F
 # %% ../../nbs/library/12_jobs/05_check.ipynb #4cb386a2
 def check(task: str, data: PathLike, preset: str = "laptop", **settings: object) -> Report:
     "What `data` holds for a task, or for `pretrain`: `videos`, `labels`, `splits`, `problems`, `notes` and more."
-    if task not in (known := ["pretrain", *TASKS]):
-        raise FprlError(f"Unknown task '{task}'.{did_you_mean(task, known)} Choose from: {', '.join(known)}.")
+    if task != "pretrain" and task not in TASKS:
+        hint = did_you_mean(task, ["pretrain"], cutoff=0.7) or f"{TASKS.advice(task)} For pretraining, give pretrain."
+        raise FprlError(f"Unknown task '{task}'.{hint}")
     findings = Findings()
     with _warnings_as_notes(findings):
         if task == "pretrain":
