@@ -177,7 +177,7 @@ _SURGMAE_7 = Study(
 )
 _SURGMAE_8 = Study(
     "surgmae-cataract",
-    "SurgMAE, Table 8: against other methods, on Cataract-101",
+    "SurgMAE, Table 8: against SwAV, SimCLR and other masks",
     _map_rows(
         {
             "SwAV": 83.61,
@@ -215,7 +215,7 @@ _RIVALS_2 = [
 ]
 _SURGMAE_2 = Study(
     "surgmae-ucf101",
-    "SurgMAE, Table 2: against other methods, on UCF-101",
+    "SurgMAE, Table 2: against MoCo v3 and VideoMAE",
     [
         _top_1("scratch", 51.4, weights="scratch"),
         _top_1("MoCo v3", 81.7, method="moco"),
