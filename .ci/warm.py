@@ -6,6 +6,7 @@ pointed at `stand_in.py`, which asks this server for a fork and then behaves as 
 
 import atexit
 import gc
+import io
 import json
 import os
 import runpy
@@ -58,6 +59,15 @@ def _run(arguments: list[str]) -> None:
         exec(arguments[3], vars(main))
 
 
+def _renew_streams() -> None:
+    """Python's own remember what the server's streams were, such as whether they can seek."""
+    encoding, _, errors = os.environ.get("PYTHONIOENCODING", sys.stdout.encoding).partition(":")
+    sys.stdin = sys.__stdin__ = io.TextIOWrapper(io.BufferedReader(io.FileIO(0, "r", closefd=False)), encoding)
+    out, err = (io.FileIO(number, "w", closefd=False) for number in (1, 2))
+    sys.stdout = sys.__stdout__ = io.TextIOWrapper(out, encoding, errors or None, write_through=True)
+    sys.stderr = sys.__stderr__ = io.TextIOWrapper(err, encoding, "backslashreplace", write_through=True)
+
+
 def _become(request: dict, streams: list[int], program: str) -> NoReturn:
     """Turn this fork into the process that was asked for."""
     import numpy
@@ -73,6 +83,7 @@ def _become(request: dict, streams: list[int], program: str) -> NoReturn:
     wanted = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     sys.path[:] = [*wanted, *(entry for entry in sys.path if entry not in inherited)]
     sys.executable = program
+    _renew_streams()
     tempfile.tempdir = None
     torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1")))
     torch.default_generator.seed()  # or two ranks would agree by accident
