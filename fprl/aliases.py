@@ -46,7 +46,6 @@ MOVED = {
     "data.video_writer": "video.video_writer",
     "data.views": "samples.views",
     "data.workbooks": "labels.workbooks",
-    "jobs.methods": "released",
     "jobs.predict:AddRow": "tasks.released_tables:AddRow",
     "jobs.predict:OVERLAY_SIDE": "tasks.writers:OVERLAY_SIDE",
     "jobs.presets:CorpusSettings": "methods.settings:CorpusSettings",

@@ -21,9 +21,9 @@ from ..labels.splits import SplitSettings, make_splits
 from ..methods.method import Method
 from ..methods.settings import RunSettings
 from ..samples.augment import plain_view
-from ..tasks.probe import Examples, gather_examples, lesion_shares, probe_scores
+from ..tasks.probe import Examples, gather_examples, lesion_shares, probe_scores, probed_tasks
 from ..tasks.task import spread
-from ..tasks.task_labels import labelled_tasks, read_labels
+from ..tasks.task_labels import read_labels
 
 # %% ../../nbs/library/12_jobs/02_monitors.ipynb #de89f975
 MIN_SPREAD, MIN_RANK = 0.02, 3.0
@@ -82,8 +82,8 @@ class Monitor:
                 raise FprlError(f"Cannot use probe_data={s.probe_data}. {error}") from None
 
     def _read_labels(self, root: Path, s: RunSettings) -> None:
-        found = labelled_tasks(root) if root.is_dir() else {}
-        self.task = s.probe_task or next((x for x in ("segment", "phases", "classify") if x in found), "segment")
+        found = probed_tasks(root) if root.is_dir() else []
+        self.task = s.probe_task or (found[0] if found else "segment")  # whose reader then says what is missing
         labelled = read_labels(self.task, root, findings := Findings())
         findings.require_none(root)
         splits = make_splits(labelled, SplitSettings(), findings)
