@@ -28,7 +28,7 @@ SMALL = {
 # A study runs the first of these experiments, and the demo the other two.
 RUN_BY_OTHERS = ("cell", "pretrain", "compare")
 SECONDS_FILE = ROOT / ".ci" / "seconds.json"
-USUAL_SECONDS = 5
+UNKNOWN_SECONDS = 20  # a new check may be long, so it starts early
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,11 @@ def _unnumbered(name: str) -> str:
 def expected_seconds(names: list[str]) -> dict[str, float]:
     """The CPU seconds of each check when they were last recorded. They only decide the order, so they may be stale."""
     recorded = json.loads(SECONDS_FILE.read_text())
-    return {name: recorded.get(_unnumbered(name), USUAL_SECONDS) for name in names}
+    return {name: recorded.get(_unnumbered(name), UNKNOWN_SECONDS) for name in names}
 
 
 def record_seconds(measured: Mapping[str, float]) -> None:
-    known = [check.name for check in static_checks() + notebook_checks()]
-    seconds = {_unnumbered(name): round(measured.get(name, old), 1) for name, old in expected_seconds(known).items()}
+    known = {_unnumbered(check.name) for check in static_checks() + notebook_checks()}
+    seconds = {name: old for name, old in json.loads(SECONDS_FILE.read_text()).items() if name in known}
+    seconds.update({_unnumbered(name): round(cost, 1) for name, cost in measured.items()})
     SECONDS_FILE.write_text(json.dumps(seconds, indent=0, sort_keys=True) + "\n")

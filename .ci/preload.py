@@ -8,9 +8,9 @@ from importlib import import_module
 # Of fprl, only the kernels and the phantom are loaded. The rest is quick, and a notebook must work with what it imports itself.
 LIBRARIES = """
     accelerate av decord einops ipykernel.ipkernel ipykernel.kernelapp ipykernel.debugger jupyter_client
-    matplotlib.backends.backend_agg matplotlib.pyplot nbdev.test numba openpyxl papermill pydantic.fields pydantic.main
-    safetensors.torch scipy.fft scipy.ndimage scipy.sparse.csgraph scipy.spatial scipy.stats sklearn.linear_model
-    sklearn.metrics sklearn.model_selection timm torchvision.transforms.v2
+    matplotlib.backends.backend_agg matplotlib.pyplot nbdev.test numba openpyxl papermill pydantic.fields
+    pydantic.main safetensors.torch scipy.fft scipy.ndimage scipy.sparse.csgraph scipy.spatial scipy.stats
+    sklearn.linear_model sklearn.metrics sklearn.model_selection timm torchvision.transforms.v2
 """.split()  # noqa: SIM905
 
 
