@@ -5,7 +5,7 @@ import traceback
 from contextlib import suppress
 from importlib import import_module
 
-# Of fprl, only the kernels and the phantom are loaded. The rest is quick, and a notebook must work with what it imports itself.
+# Of fprl, only the kernels and the phantom are loaded: a notebook must work with what it imports itself.
 LIBRARIES = """
     accelerate av decord einops ipykernel.ipkernel ipykernel.kernelapp ipykernel.debugger jupyter_client
     matplotlib.backends.backend_agg matplotlib.pyplot nbdev.test numba openpyxl papermill pydantic.fields
