@@ -332,9 +332,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             for plugin in arguments.pop("plugin"):
                 load_plugin(plugin)
             action(**arguments, **settings)
+            sys.stdout.flush()
         except FprlError as error:
             print(f"error{who}: {error}", file=sys.stderr)
             return getattr(error, "status", 2)
+        except BrokenPipeError:  # as in `fprl settings | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         except KeyboardInterrupt as interrupt:
             print(f"\n{str(interrupt) or 'Stopped.'}", file=sys.stderr)
             return 128 + stop.number if stop.number else getattr(interrupt, "status", 130)

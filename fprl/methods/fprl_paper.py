@@ -53,6 +53,7 @@ class FPRL(Method):
     name = "fprl"
     settings_type = FPRLSettings
     no_weight_decay = ("mask_token",)
+    # The settings of our additions, which this class refuses.
     lacks: ClassVar[tuple[str, ...]] = ("distill_weight", "dense_weight", "prior", "teacher_size", "teacher_cache")
     settings: FPRLSettings
 
