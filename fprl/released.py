@@ -19,6 +19,7 @@ from .methods.figures import plot_fprl
 from .methods.fprl import FPRL
 from .methods.fprl_settings import PretrainSettings
 from .methods.method import METHODS as REGISTERED
+from .methods.method import Preset
 from .methods.surgmae import SurgMAE
 from .methods.surgmae_settings import SurgMAEPretrainSettings
 from .samples.clips import ClipDataset
@@ -28,7 +29,15 @@ from .video.corpus import Corpus
 # %% ../nbs/library/15_interface/05_released.ipynb #6b0c32fa
 Masking = Literal["tpam", "adaptive", "teacher", "random", "motion"]
 ClipMasking = Literal["motion", "random", "tube", "frame", "teacher", "motion_teacher"]
-SURGMAE_PRESETS = presets_of("surgmae")
+
+
+class _SurgMAEPresets(dict[str, Preset]):
+    def __setitem__(self, name: str, preset: Preset) -> None:
+        super().__setitem__(name, preset)
+        SurgMAE.presets["paper" if name == "surgmae" else name.removeprefix("surgmae-")] = preset
+
+
+SURGMAE_PRESETS = _SurgMAEPresets(presets_of("surgmae"))
 
 
 def plot_surgmae(model: SurgMAE, clips: Tensor) -> dict[str, Plot]:

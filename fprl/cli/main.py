@@ -17,8 +17,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import FprlError, did_you_mean, first_few, plain_warnings
-from ..core.plugins import load_plugin
+from ..core.errors import FprlError, did_you_mean, first_few, plain_warnings, warn
+from ..core.plugins import OWN, load_plugin
 from ..core.signals import StopRequest
 
 # %% ../../nbs/library/15_interface/01_cli.ipynb #281b1f6d
@@ -331,6 +331,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             settings = parse_settings(rest, taken=arguments)
             for plugin in arguments.pop("plugin"):
                 load_plugin(plugin)
+                if not OWN:
+                    warn(f'{plugin} registers nothing. Put a line such as @MASKS.register("mine") above a class.')
             action(**arguments, **settings)
             sys.stdout.flush()
         except FprlError as error:

@@ -9,12 +9,12 @@ __all__ = ['Entry', 'Class', 'Registry']
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from importlib import import_module
 from typing import Generic, TypeVar
 
-from .errors import FprlError, did_you_mean, first_few
-from .plugins import OWN, load_listed
+from .errors import FprlError, did_you_mean, first_few, warn
+from .plugins import OWN, exports_to, load_listed, note_own
 
 # %% ../../nbs/library/01_core/11_registry.ipynb #ffec25e7
 Entry = TypeVar("Entry")
@@ -42,6 +42,7 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
             )
 
         def enter(entry: Class) -> Class:
+            self._require_free(name, entry)
             self[name] = entry
             self._places[name] = place
             return entry
@@ -62,6 +63,36 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
         "A sentence for a user whose own entry was not found."
         return f" For your own {self.what}, import its module first, or give the command --plugin FILE."
 
+    def _require_free(self, name: str, entry: type) -> None:
+        if not isinstance(entry, type) or not issubclass(entry, self.base):
+            return  # which is the graver fault, and is named next
+        if not _is_ours(entry):
+            self._search()
+        if twice := [other for other, held in self._entries.items() if held is entry and other != name]:
+            raise FprlError(f"{entry.__name__} is the {self.what} '{twice[0]}' already. Register a subclass of it.")
+        held = self._entries.get(name)
+        if held is None:
+            return
+        if held.__qualname__ != entry.__qualname__:
+            raise FprlError(
+                f"The {self.what} name '{name}' belongs to {held.__qualname__}. Choose another. "
+                "If that class was yours and you have renamed it, restart Python."
+            )
+        if held.__module__ != entry.__module__ and not exports_to(held.__module__):  # else a cell has run again
+            warn(
+                f"The {self.what} '{name}' of {held.__module__} is replaced by that of {entry.__module__}, and runs "
+                "will not tell them apart. To keep both, choose another name."
+            )
+
+    def __or__(self, other: Mapping[str, type[Entry]]) -> dict[str, type[Entry]]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[str, type[Entry]]) -> dict[str, type[Entry]]:
+        return {**other, **self}
+
+    def copy(self) -> dict[str, type[Entry]]:
+        return dict(self)
+
     def __setitem__(self, name: str, entry: type[Entry]) -> None:
         if not (isinstance(entry, type) and issubclass(entry, self.base)):
             raise FprlError(f"The {self.what} '{name}' must be a subclass of {self.base.__name__}.")
@@ -70,14 +101,10 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
             raise FprlError(f"The {self.what} '{name}' has yet to define {lacking}.")
         if not _is_ours(entry):
             self._search()
-        if twice := [other for other, held in self._entries.items() if held is entry and other != name]:
-            raise FprlError(f"{entry.__name__} is the {self.what} '{twice[0]}' already. Register a subclass of it.")
-        if (held := self._entries.get(name)) and held.__qualname__ != entry.__qualname__:
-            raise FprlError(f"The {self.what} name '{name}' belongs to {held.__qualname__}. Choose another.")
-        self._entries[name] = entry  # a class of the same name is a cell that has run again
+        self._entries[name] = entry
         setattr(entry, self.attribute, name)
         if _is_ours(self.base) and not _is_ours(entry):
-            OWN[self.what, name] = entry
+            note_own(self.what, name, entry)
 
     def __getitem__(self, name: str) -> type[Entry]:
         return self._all()[name]

@@ -149,8 +149,12 @@ class Encoder(nn.Module, ABC):
 
     def encode_tokens(self, tokens: Tensor, grid: Grid) -> Tensor:
         "All the blocks and the final norm, on tokens (b, n, d) that are already embedded."
-        last = tokens
-        for stream in self.run_blocks(tokens, grid):
+        last, streams = tokens, self.run_blocks(tokens, grid)
+        if isinstance(streams, Tensor):
+            raise FprlError(
+                f"{type(self).__name__}.run_blocks must yield the tokens after each block, not return them."
+            )
+        for stream in streams:
             last = stream
         return self.norm(last)
 

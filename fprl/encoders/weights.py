@@ -29,12 +29,19 @@ from .published import CHECKPOINTS, Ledger, read_tensors
 class _Architectures(Mapping[str, tuple[str, dict[str, object]]]):
     "The kind and the fields behind each name. It reads `ENCODERS` anew each time, so it sees late arrivals."
 
+    def __init__(self) -> None:
+        self._added: dict[str, tuple[str, dict[str, object]]] = {}
+
+    def __setitem__(self, name: str, row: tuple[str, dict[str, object]]) -> None:
+        self._added[name] = row
+
     def _table(self) -> dict[str, tuple[str, dict[str, object]]]:
-        return {
+        registered = {
             f"{kind}-{size}".lower(): (kind, dict(fields))
             for kind, encoder in ENCODERS.items()
             for size, fields in encoder.sizes.items()
         }
+        return registered | self._added
 
     def __getitem__(self, name: str) -> tuple[str, dict[str, object]]:
         return self._table()[name]

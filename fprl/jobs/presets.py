@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from ..core.errors import FprlError, did_you_mean
 from ..core.settings import Settings
-from ..methods.method import METHODS, Method, Preset, run_settings_type
+from ..methods.method import METHODS, Method, Preset, check_mask_settings, run_settings_type
 from ..methods.settings import MethodSettings, RunSettings
 from ..tasks.task import TASKS
 
@@ -104,13 +104,14 @@ def apply_preset(
 
 
 def _refuse_foreign(preset: str, kind: type[RunSettings], changes: Mapping[str, object]) -> None:
+    if "method" in changes:
+        raise FprlError(f"Unknown setting 'method'. The preset picks the method: {', '.join(all_presets())}.")
     for name in changes.keys() - kind.model_fields.keys():
-        for other in METHODS.values():
-            if name in other.settings_type.model_fields:
-                raise FprlError(
-                    f"Unknown setting '{name}' for the preset {preset}: it belongs to the method {other.name}."
-                    f"{did_you_mean(name, kind.model_fields)}"
-                )
+        if owners := [other.name for other in METHODS.values() if name in other.settings_type.model_fields]:
+            raise FprlError(
+                f"Unknown setting '{name}' for the preset {preset}: it belongs to the method {' or '.join(owners)}."
+                f"{did_you_mean(name, kind.model_fields, cutoff=0.75)}"
+            )
 
 
 def resolve(preset: str, changes: Mapping[str, object]) -> RunSettings:
@@ -118,8 +119,10 @@ def resolve(preset: str, changes: Mapping[str, object]) -> RunSettings:
     name, scale = _owner(preset)
     method = METHODS[name]
     kind, start = run_settings_type(method), method.adapt_preset(method.presets[scale], changes)
+    values = apply_preset({preset: start}, preset, changes)
+    check_mask_settings(kind, values)
     _refuse_foreign(preset, kind, changes)
-    settings = kind.parse(apply_preset({preset: start}, preset, changes))
+    settings = kind.parse(values)
     if settings.init and (clash := {"encoder", "interleave"} & changes.keys()):
         raise FprlError(f"The weights in init decide the architecture. Give init or {clash.pop()}, not both.")
     if settings.probe_task is not None:

@@ -9,14 +9,14 @@ __all__ = ['resolve_task', 'listed_presets']
 from collections.abc import Mapping
 
 from .presets import apply_preset, nearest_presets
-from ..tasks.presets import whole_presets
+from ..tasks.presets import presets_in_force
 from ..tasks.task import TaskSettings, task_type
 
 # %% ../../nbs/library/12_jobs/04_task_presets.ipynb #e162afc5
 def resolve_task(task: str, preset: str, changes: Mapping[str, object]) -> TaskSettings:
     "A task's preset with the user's `changes`."
     kind = task_type(task)
-    presets = whole_presets(kind.presets)
+    presets = presets_in_force(task, kind.presets)
     if preset not in presets:
         preset = next((name for name in nearest_presets(preset) if name in presets), "paper")
     return kind.settings_type.parse(apply_preset(presets, preset, changes))

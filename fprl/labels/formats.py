@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import ClassVar
 
-from ..core.errors import warn
+from ..core.errors import FprlError, warn
 from ..core.registry import Registry
 from .kinds import LabelKind
 from .labelled import Findings, LabelledSet
@@ -57,6 +57,9 @@ class LabelFormat(ABC):
     def held_out(self, kind: LabelKind) -> set[Path]:
         "The videos that pretraining must not see: those for validation and test, and their patients' others."
         items = self.read(kind, Findings(limit=None)).items
+        for item in items:
+            if item.split not in (None, "train", "val", "test"):
+                raise FprlError(f"It gives {item.name} the split '{item.split}', which should be train, val or test.")
         held = [item for item in items if item.split in ("val", "test")]
         patients = {item.patient for item in held if item.patient}
         held += [item for item in items if item.split is None and item.patient in patients]

@@ -108,6 +108,11 @@ class MaskStrategy(ABC):
         "Under `selection=sample`, patches are drawn by the softmax of these."
         return scores
 
+    @classmethod
+    def spans_frames(cls) -> bool:
+        "Whether it needs two frames or more to be what its name says."
+        return cls.uses_motion or cls.by_frame or cls.uneven
+
     def require_fit(self, encoder: Encoder) -> None:
         "Refuse an encoder that cannot take this strategy's masks."
         if self.uneven and encoder.even_masks:
@@ -116,12 +121,23 @@ class MaskStrategy(ABC):
             )
 
     def __call__(self, cues: Cues) -> Tensor:
-        scores = self.scores(cues)
+        try:
+            scores = torch.as_tensor(self.scores(cues), device=cues.clip.device)
+        except (AttributeError, TypeError, RuntimeError) as error:
+            if "NoneType" not in str(error):
+                raise
+            raise FprlError(
+                f"The mask '{self.name}' met a None: {error}. It must return its scores, and a cue is None unless "
+                "the class sets uses_prior, uses_motion or uses_scorer."
+            ) from error
         if scores.shape != cues.shape:
             raise FprlError(
                 f"The mask '{self.name}' gave scores of shape {tuple(scores.shape)}. "
                 f"They must be (batch, frames, patches), here {cues.shape}."
             )
+        is_ours = type(self).__module__.startswith("fprl.")  # ours are spared the look, which stalls a GPU
+        if not is_ours and scores.isnan().any():
+            raise FprlError(f"The mask '{self.name}' gave NaN scores. Does it divide by zero on a black patch?")
         return scores.float()
 
 

@@ -19,7 +19,7 @@ from ..video.corpus import Corpus, hold_frames
 
 # %% ../../nbs/library/06_samples/03_views.ipynb #c530fbb6
 class CorpusSamples:
-    "What both methods' data sets share: one sample for each clip, and frames in memory if they fit."
+    "What the methods' data sets share: one sample for each clip, and frames in memory if they fit."
 
     def __init__(self, corpus: Corpus, size: int, cache_gb: float, by_quality: bool) -> None:
         self.corpus, self.size, self.by_quality = corpus, size, by_quality

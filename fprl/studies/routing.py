@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import field_validator
 
-from ..core.errors import FprlError, did_you_mean
+from ..core.errors import FprlError, did_you_mean, warn
 from ..core.settings import Settings, setting
 from ..jobs.presets import DEFAULT_METHOD, method_of, preset_for, presets_of, resolve
 from ..methods.method import METHODS
@@ -90,6 +90,8 @@ def without_foreign(values: Values, preset: str, other: str) -> dict[str, object
     foreign = ours.keys() - theirs.keys()
     if method_of(preset) is not method_of(other):  # each keeps an encoder or a mask that sets it apart
         foreign.update(name for name in ("encoder", "masking") if ours.get(name) != theirs.get(name))
+    for name in sorted({"encoder", "masking"} & foreign & values.keys() & theirs.keys()):
+        warn(f"The rows under {other} keep their own {name}, {theirs[name]}. To change it, set {name} in those rows.")
     return {name: value for name, value in values.items() if name not in foreign}
 
 # %% ../../nbs/library/13_studies/04_routing.ipynb #7857c88e

@@ -6,15 +6,15 @@
 __all__ = ['AddRow', 'Benchmark', 'find_benchmarks', 'label_table']
 
 # %% ../../nbs/library/10_tasks/10_released_tables.ipynb #69b96899
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..labels.formats import FORMATS, LabelFormat, find_formats
-from ..labels.kinds import KINDS, Prepared
+from ..labels.kinds import KINDS, LabelKind, Prepared
 from ..labels.labelled import Findings, LabelledSet
-from .presets import whole_presets
+from .presets import presets_in_force
 from .task import TASKS
 
 # %% ../../nbs/library/10_tasks/10_released_tables.ipynb #dfa622f3
@@ -42,6 +42,24 @@ def _benchmark(format_type: type[LabelFormat], kind: str) -> Benchmark:
     return Benchmark(format_type.title or format_type.name, kind, landmarks, read, confirm)
 
 
+class _Benchmarks(list[Benchmark]):
+    def append(self, row: Benchmark) -> None:
+        "The row becomes a format."
+
+        class Appended(LabelFormat):
+            title, kinds, landmarks = row.name, [TASKS[row.task].labels], row.landmarks
+
+            def recognise(self, names: Set[str]) -> str | None:
+                reason = super().recognise(names)
+                return reason if reason and row.confirm(self.folder) else None
+
+            def read(self, kind: LabelKind, findings: Findings) -> LabelledSet:
+                return row.read(self.folder, findings)
+
+        super().append(row)
+        FORMATS[f"appended_{len(FORMATS)}"] = Appended
+
+
 def find_benchmarks(root: Path, depth: int = 3) -> list[tuple[Benchmark, Path]]:
     "The benchmarks at or below `root`, the nearest first, each with its folder."
     found = []
@@ -57,11 +75,11 @@ def label_table(labelled: LabelledSet, prepared: Prepared, findings: Findings) -
 
 def __getattr__(name: str) -> object:
     if name == "BENCHMARKS":
-        return [_benchmark(x, kind.name) for x in FORMATS.values() if x.archive for kind in x.kinds]
+        return _Benchmarks(_benchmark(x, kind.name) for x in FORMATS.values() if x.archive for kind in x.kinds)
     if name == "LABEL_FILES":
         return {kind.name: list(kind.files) for kind in KINDS.values()}
     if name == "PROBE_TASKS":
         return tuple(task.name for task in TASKS.values() if task.probed)
     if name == "TASK_PRESETS":
-        return {task.name: whole_presets(task.presets) for task in TASKS.values()}
+        return {task.name: presets_in_force(task.name, task.presets) for task in TASKS.values()}
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -6,7 +6,7 @@
 __all__ = ['recompute_activations', 'Stepper']
 
 # %% ../../nbs/library/08_training/10_step.ipynb #bb651c55
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
@@ -17,6 +17,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ..core.errors import FprlError
 from ..ssm.mamba import MambaBlock
 from .batches import Batch
 from .settings import TrainSettings
@@ -29,6 +30,15 @@ def recompute_activations(model: nn.Module) -> None:
             vars(block)["forward"] = partial(checkpoint, block.forward, use_reentrant=False)
 
 # %% ../../nbs/library/08_training/10_step.ipynb #7450cc3c
+def _require_terms(model: nn.Module, terms: object) -> None:
+    expected = f"{type(model).__name__}.forward must return a dictionary of single numbers, with 'loss' among them"
+    if not isinstance(terms, Mapping) or "loss" not in terms:
+        raise FprlError(f"{expected}.")
+    for name, term in terms.items():
+        if not isinstance(term, Tensor) or term.ndim:
+            raise FprlError(f"{expected}. '{name}' is not a tensor of one number: take its mean.")
+
+
 class Stepper:
     "Turns batches into a change of the weights. Calling `gradients` changes nothing yet, and `apply` does."
 
@@ -54,6 +64,7 @@ class Stepper:
             with self.accelerator.no_sync(self.wrapped) if i < len(batches) else nullcontext():  # ranks talk once
                 with self.autocast():
                     terms = self.forward(send_to_device(batch, self.accelerator.device, non_blocking=True))
+                _require_terms(self.model, terms)
                 self.scaler.scale(terms["loss"] / len(batches)).backward()
             means = {name: means.get(name, 0) + x.detach().float() / len(batches) for name, x in terms.items()}
         self.scaler.unscale_(self.optimiser)

@@ -22,7 +22,7 @@ def write_video(path: PathLike, frames: Iterable[ndarray], fps: float, codec: st
     with atomic(path) as partial, av.open(str(partial.absolute()), "w") as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = cast(av.VideoStream, container.add_stream(codec, rate, options=options))
-        stream.pix_fmt, stream.thread_count = "yuv420p", 1  # one thread gives the same bytes on any machine
+        stream.pix_fmt, stream.thread_count = "yuv420p", 1  # or the bytes would depend on the number of cores
         stream.codec_context.colorspace = 6  # BT.601, which the conversion from RGB uses
         for index, frame in enumerate(frames):
             if index == 0:
