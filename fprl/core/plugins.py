@@ -152,7 +152,7 @@ _as_registered: dict[tuple[str, str], dict[str, object]] = {}
 
 def _attributes(entry: type) -> dict[str, object]:
     "What the user's classes among its bases declare: a plain value as its source, and anything else as itself."
-    found = {}
+    found: dict[str, object] = {}
     for base in reversed(entry.__mro__):
         if base is entry or not base.__module__.startswith(("fprl.", "torch.")):
             found |= {name: x for name, x in vars(base).items() if not name.startswith(("__", "_abc"))}
