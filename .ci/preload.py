@@ -4,6 +4,8 @@ import os
 import traceback
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
+from uuid import uuid4
 
 # Of fprl, only the kernels and the phantom are loaded: a notebook must work with what it imports itself.
 LIBRARIES = """
@@ -33,6 +35,29 @@ def load_kernels() -> None:
     scan_cpu.backward(inputs, True, False, saved, x)
 
 
+def share_frames(folder: Path) -> None:
+    """Have each frame of the phantom rendered once for all notebooks, but for those that test the phantom."""
+    import numpy as np
+
+    from fprl.phantom.phantom import Phantom, PhantomFrame
+
+    render = Phantom.__getitem__
+
+    def shared(phantom: Phantom, index: int) -> PhantomFrame:
+        if Path.cwd().name.endswith("_phantom"):
+            return render(phantom, index)
+        file = folder / f"{phantom.seed}-{phantom.length}-{phantom.shape[0]}-{len(phantom.polyps)}-{index}.npz"
+        if file.exists():
+            with np.load(file) as kept:
+                return PhantomFrame(kept["image"], kept["surface"], str(kept["phase"]), bool(kept["blurred"]))
+        frame, partial = render(phantom, index), folder / f"{uuid4()}.npz"
+        np.savez(partial, **vars(frame))
+        partial.replace(file)
+        return frame
+
+    Phantom.__getitem__ = shared
+
+
 def preload() -> None:
     os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or the debugger of ipykernel prints a warning
     import_module("torch")  # before decord, which can crash it otherwise
@@ -41,5 +66,6 @@ def preload() -> None:
             import_module(name)
     try:
         load_kernels()
+        share_frames(Path(os.environ["FPRL_TEST_FRAMES"]))
     except Exception:  # the kernels' own notebooks will fail, and say more
         traceback.print_exc()

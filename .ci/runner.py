@@ -90,12 +90,14 @@ def run_checks(
         scratch = Path(name)
         skip_log = scratch / "skipped"
         skip_log.touch()
+        (scratch / "frames").mkdir()
         os.environ.pop("IN_TEST", None)  # nbdev exports nothing while this is set
         os.environ |= {
             "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / ".ci")]),
             "OMP_NUM_THREADS": "1",
             "NUMBA_CACHE_DIR": str(kernel_cache()),
             "TRITON_CACHE_DIR": str(ROOT / ".triton_cache"),
+            "FPRL_TEST_FRAMES": str(scratch / "frames"),
             "FPRL_SKIP_LOG": str(skip_log),
             "FPRL_SHARED": str((ROOT / os.environ.get("FPRL_SHARED", "../shared")).resolve()),
         }
