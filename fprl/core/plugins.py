@@ -190,7 +190,7 @@ def exports_to(module: str) -> bool:
     directive = f"#| default_exp {module.removeprefix('fprl.')}"
     return any(cell.strip() == directive for cell in vars(sys.modules["__main__"]).get("_ih", []))
 
-
+# %% ../../nbs/library/01_core/10_plugins.ipynb #c0c7b7f5
 def _running_line(namespace: Mapping[str, object]) -> int | None:
     "The line of the script, or of the cell, that has called us."
     frame = inspect.currentframe()

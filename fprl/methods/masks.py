@@ -79,7 +79,7 @@ class Cues(NamedTuple):
         "A number for each pixel, (b, t, H, W), as its mean over each patch, (b, t, n)."
         return F.avg_pool2d(values, self.patch).flatten(2)
 
-
+# %% ../../nbs/2_fprl/04_masks.ipynb #a096e574
 class MaskStrategy(ABC):
     "Scores the patches. The higher its score, the sooner a patch is shown."
 

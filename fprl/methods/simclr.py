@@ -13,6 +13,7 @@ from torch import Tensor
 from ..core.settings import setting
 from ..encoders.contract import Encoder
 from ..encoders.teachers import Teacher
+from .clip_method import CATARACT
 from .method import METHODS
 from .two_views import TwoViewMethod, TwoViewSettings, cosines, projection_head, two_view_presets
 
@@ -38,7 +39,7 @@ class SimCLR(TwoViewMethod):
 
     settings_type = SimCLRSettings
     presets = two_view_presets(
-        cataract={"epochs": 800, "warmup": 40 / 800, "flip": False},
+        cataract=CATARACT,
         laptop={"head_width": 512},
         smoke={"head_width": 64, "head_out": 32},
     )

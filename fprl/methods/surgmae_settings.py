@@ -9,7 +9,7 @@ __all__ = ['SURGMAE_SCALES', 'SurgMAESettings', 'SurgMAEPretrainSettings']
 from typing import ClassVar
 
 from ..core.settings import setting
-from .clip_method import clip_presets
+from .clip_method import CATARACT, clip_presets
 from .losses import Regression
 from .masked_clips import MaskedClipSettings
 from .method import Preset
@@ -29,7 +29,7 @@ class SurgMAEPretrainSettings(SurgMAESettings, RunSettings):
 
 # %% ../../nbs/3_surgmae/04_settings.ipynb #22e47af1
 SURGMAE_SCALES: dict[str, Preset] = clip_presets(
-    cataract={"epochs": 800, "warmup": 40 / 800, "flip": False},
+    cataract=CATARACT,
     ucf101={
         "epochs": 3200,
         "warmup": 40 / 3200,

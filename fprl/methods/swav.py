@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ..core.settings import setting
 from ..encoders.contract import Encoder
 from ..encoders.teachers import Teacher
+from .clip_method import CATARACT
 from .method import METHODS
 from .two_views import TwoViewMethod, TwoViewSettings, cosines, projection_head, two_view_presets
 
@@ -51,7 +52,7 @@ class SwAV(TwoViewMethod):
 
     settings_type = SwAVSettings
     presets = two_view_presets(
-        cataract={"epochs": 800, "warmup": 40 / 800, "flip": False},
+        cataract=CATARACT,
         laptop={"prototypes": 8, "prototypes_from": 50, "head_width": 512},
         smoke={"prototypes": 4, "prototypes_from": 2, "head_width": 64, "head_out": 32},
     )
