@@ -70,6 +70,7 @@ MOVED = {
     "labels.read_labels:Unlisted": "labels.kinds:Unlisted",
     "labels.read_labels:labelled_tasks": "tasks.task_labels:labelled_tasks",
     "labels.read_labels:read_labels": "tasks.task_labels:read_labels",
+    "labels.region_labels:Boxes": "labels.box_labels:Boxes",
     "methods.fprl:FPRLParts": "methods.fprl:FPRL",
     "methods.fprl:Focus": "methods.fprl_paper:Focus",
     "methods.fprl:Focusing": "methods.fprl:FPRL",

@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from ..core.errors import FprlError
+from .box_labels import Boxes
 from .boxes import Annotation, BoxCollector, add_annotation, read_voc
 from .class_labels import FrameClasses, VideoClasses
 from .formats import FORMATS, LabelFormat
@@ -22,7 +23,7 @@ from .kinds import LabelKind
 from .labelled import Catalogue, ClassNames, Findings, Labelled, LabelledSet
 from .layout import child, inside
 from .masks import Coding, attach_masks
-from .region_labels import Boxes, Masks
+from .region_labels import Masks
 from .tables import read_table, read_text
 from ..video.open_video import open_video
 from ..video.video import FrameFolder, Video, list_images, natural_key, numbers_in

@@ -18,10 +18,10 @@ from ..core.errors import FprlError
 from ..core.plotting import Plot, picture_grid
 from ..core.settings import setting
 from ..encoders.contract import Encoder
+from ..labels.box_labels import Boxes
 from ..labels.boxes import MAX_BOXES
 from ..labels.kinds import BoxSource, Unlisted
 from ..labels.labelled import Labelled
-from ..labels.region_labels import Boxes
 from ..samples.augment import plain_view, random_view
 from .box_metrics import Matches, average_precision, best_threshold, box_scores, join, match, match_frames
 from .drawing import FALSE_ALARM, HIT, MISS, OUTCOMES, draw_boxes
