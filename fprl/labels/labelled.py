@@ -11,7 +11,7 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -270,7 +270,7 @@ def index_of(video: Video, number: int, where: str) -> int:
     return index
 
 
-def index_of_file(video: Video, name: str, where: str) -> int:
+def index_of_file(video: Video, name: str, where: str, by_number: Callable[[Video, int, str], int] = index_of) -> int:
     "The index of the frame that a mask or annotation file called `name` belongs to."
     if isinstance(video, FrameFolder) and (stem := Path(name).stem) in video.index_by_stem:
         return video.index_by_stem[stem]
@@ -281,4 +281,4 @@ def index_of_file(video: Video, name: str, where: str) -> int:
         numbers = numbers_in(name.replace(video.path.stem if video.path.is_file() else video.path.name, "_", 1))
     if len(numbers) != 1:
         raise FprlError(f"{where} is not named after one frame. Call it, for example, 000012{Path(name).suffix}.")
-    return index_of(video, numbers[0], where)
+    return by_number(video, numbers[0], where)
