@@ -57,9 +57,10 @@ def fit_clip(clip: Tensor, patch: int, tubelet: int) -> tuple[Tensor, Grid]:
     height, width = clip.shape[-2:]
     if height % patch or width % patch:
         raise FprlError(f"The patch size {patch} does not divide {height}×{width}. Resize or crop the clip.")
-    if missing := -clip.shape[1] % tubelet:
-        repeats = clip[:, -1:].expand(-1, missing, -1, -1, -1)
-        clip = torch.cat([clip, repeats], dim=1)
+    frames = clip.shape[1]
+    if tubelet > 1 and (torch.compiler.is_exporting() or frames % tubelet):  # an exported file takes any length
+        whole = (frames + tubelet - 1) // tubelet * tubelet
+        clip = clip[:, torch.arange(whole, device=clip.device).clamp(max=frames - 1)]
     return clip, (clip.shape[1] // tubelet, height // patch, width // patch)
 
 

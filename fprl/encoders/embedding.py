@@ -38,10 +38,10 @@ class PatchEmbedding(nn.Linear):
         return super().forward(patchify(clip, self.patch, self.tubelet).flatten(2))
 
 # %% ../../nbs/1_encoders/04_embedding.ipynb #23a3ad0c
-def sinusoid(length: int, width: int, device: torch.device | None = None, first: int = 0) -> Tensor:
+def sinusoid(length: int, width: int, device: torch.device | None = None, first: int | Tensor = 0) -> Tensor:
     "Fixed position codes, (length, width), from position `first` on."
     frequency = 10_000 ** (-torch.arange(0, width, 2, device=device) / width)
-    angle = torch.arange(first, first + length, device=device)[:, None] * frequency
+    angle = (first + torch.arange(length, device=device))[:, None] * frequency
     return torch.stack([angle.sin(), angle.cos()], dim=-1).flatten(1)[:, :width]
 
 
@@ -59,6 +59,9 @@ def resize_positions(table: Tensor, rows: int, columns: int) -> Tensor:
 
 def resize_times(table: Tensor, frames: int) -> Tensor:
     "A temporal table (t, d) for `frames`. A short clip takes the first rows, as in FPRL's released code."
+    if torch.compiler.is_exporting():  # the same without a branch, for a file that takes any length
+        stretched = F.interpolate(table.T[None], torch.sym_max(frames, len(table)), mode="linear")[0].T
+        return stretched[torch.arange(frames, device=table.device)]
     if frames <= len(table):
         return table[:frames]
     return F.interpolate(table.T[None], frames, mode="linear")[0].T
@@ -86,6 +89,7 @@ class ClipPositions(nn.Module):
             places, times = resize_positions(self.places, rows, columns), resize_times(self.times, frames)
             return (places + times[:, None]).flatten(0, 1)
         count = frames * self.side**2
-        codes = self.codes[:count] if count <= len(self.codes) else sinusoid(count, self.width, self.codes.device)
+        stored = not torch.compiler.is_exporting() and count <= len(self.codes)
+        codes = self.codes[:count] if stored else sinusoid(count, self.width, self.codes.device)
         table = rearrange(codes, "(t h w) d -> h w (t d)", h=self.side, w=self.side)
         return rearrange(resize_positions(table, rows, columns), "n (t d) -> (t n) d", t=frames)

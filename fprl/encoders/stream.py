@@ -69,14 +69,20 @@ class Stream:
             )
         if frame.ndim != 4:
             raise FprlError(f"This frame is {tuple(frame.shape)}, and must be (batch, 3, height, width).")
-        clip, (_, rows, columns) = fit_clip(frame[:, None], e.patch, 1)
-        x = e.patches(clip.to(e.mean.dtype)) + resize_positions(e.positions, rows, columns)
-        x = x + sinusoid(1, e.width, x.device, first=self.frames).to(x.dtype)
-        if e.architecture.class_token:
-            x = torch.cat([(e.class_token + e.class_position).expand(len(x), 1, -1), x], dim=1)
         if not self.frames:
             self._begin(frame)
+        tokens = self.step(frame, self.frames)
+        self.frames += 1
+        return tokens
+
+    def step(self, frame: Tensor, number: int | Tensor) -> Tensor:
+        "The tokens of the frame with this zero-based `number`. The blocks carry on from what they hold."
+        e = self.encoder
+        clip, (_, rows, columns) = fit_clip(frame[:, None], e.patch, 1)
+        x = e.patches(clip.to(e.mean.dtype)) + resize_positions(e.positions, rows, columns)
+        x = x + sinusoid(1, e.width, x.device, first=number).to(x.dtype)
+        if e.architecture.class_token:
+            x = torch.cat([(e.class_token + e.class_position).expand(len(x), 1, -1), x], dim=1)
         for block in self.blocks:
             x = block(x)
-        self.frames += 1
         return e.norm(x[:, -rows * columns :]).unflatten(1, (rows, columns))

@@ -7,13 +7,14 @@ __all__ = ['ACTIVITY_PRESETS', 'ActivitySettings', 'ActivityModel', 'nearest_lab
            'Activities']
 
 # %% ../../nbs/4_tasks/11_activities.ipynb #de60a684
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy import ndarray
+from torch import Tensor
 
 from ..core.plotting import Plot
 from ..core.settings import setting
@@ -105,6 +106,13 @@ class ActivityModel(ClipModel):
         alone = self.head(x)
         final = alone if self.temporal is None else self.temporal.logits(x[None])[0]
         return finite(final).softmax(-1).cpu().numpy(), alone.softmax(-1).cpu().numpy()
+
+    def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
+        features = self.features(pixels)
+        return {"logits": self.head(features), "features": features}
+
+    def over_video(self) -> Callable[[Tensor], Tensor] | None:
+        return None if self.temporal is None else self.temporal.logits
 
 # %% ../../nbs/4_tasks/11_activities.ipynb #26bafb7a
 def nearest_labels(frames: ndarray, labels: ndarray, wanted: ndarray, reach: int) -> ndarray:

@@ -110,6 +110,7 @@ def _along_time(*clips: list[Level]) -> list[Level]:
 
 class Detector(TaskModel):
     settings: DetectSettings
+    free_axes = ("frames",)
 
     def __init__(self, encoder: Encoder, settings: DetectSettings, classes: int) -> None:
         super().__init__(encoder, settings)
@@ -147,6 +148,15 @@ class Detector(TaskModel):
         return detections(
             _each(frames[0], lambda x: x[0, 0]), finite(logits[0]), corrections[0], self.settings.image_size
         )
+
+    def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
+        "For one clip of a target and its supports. A lone frame supports itself."
+        count = pixels.shape[1]
+        taken = torch.arange(2 + torch.sym_max(count - 2, 0), device=pixels.device).clamp(max=count - 1)
+        levels = _each(self.stage_one(pixels, singly=True), lambda x: x[:, taken])
+        logits, corrections = self.second(levels)
+        found = detections(_each(levels, lambda x: x[0, 0]), logits[0], corrections[0], self.settings.image_size)
+        return {"detections": found, "logits": logits, "corrections": corrections}
 
 # %% ../../nbs/4_tasks/08_detect.ipynb #e44bca77
 def _frame_size(video: Video) -> ndarray:

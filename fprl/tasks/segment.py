@@ -88,14 +88,18 @@ class Segmenter(TaskModel):
         super().__init__(encoder, settings)
         self.decoder = MaskDecoder(encoder.width, classes, settings.decoder_width, settings.skip_width)
 
-    def logits(self, pixels: Tensor, decode: Tensor) -> Tensor:
-        "Clips (b, t, 3, H, W) to logits (n, classes, H, W), for the n frames that `decode` (b, t) marks."
+    def logits(self, pixels: Tensor, decode: Tensor | None = None) -> Tensor:
+        "Clips (b, t, 3, H, W) to logits (n, classes, H, W), for the n frames that `decode` (b, t) marks, or for all."
         if self.settings.min_max:
             low, high = pixels.amin((2, 3, 4), keepdim=True), pixels.amax((2, 3, 4), keepdim=True)
             pixels = (pixels - low) / (high - low).clamp(min=1)
-        skips = [x[decode] for x in self.encoder.features(self.prepare(pixels), skip_blocks(self.encoder.depth))]
+        skips = self.encoder.features(self.prepare(pixels), skip_blocks(self.encoder.depth))
+        skips = [x.flatten(0, 1) if decode is None else x[decode] for x in skips]
         logits = self.decoder(self.encoder.norm(skips[-1]), skips)
         return logits if self.encoder.patch == 16 else F.interpolate(logits, pixels.shape[-2:], mode="bilinear")
+
+    def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
+        return {"logits": self.logits(pixels).unflatten(0, pixels.shape[:2])}
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         return mask_losses(self.logits(batch["frames"], batch["labelled"]), batch["masks"][batch["labelled"]])

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from einops import einsum, rearrange
 from torch import Tensor, nn
-from torchvision.ops import batched_nms, box_iou, deform_conv2d
+from torchvision.ops import box_iou, deform_conv2d, nms
 
 from .fcos import RARE, Level, centres, flat_outputs, flatten, focal_loss, head_conv
 
@@ -103,4 +103,5 @@ def detections(levels: list[Level], logits: Tensor, corrections: Tensor, size: i
     location, label = best // p.shape[1], best % p.shape[1]
     found = torch.cat([boxes[location], label[:, None], confidence[location, label, None]], dim=1)
     found = found[(found[:, 5] > 0) & (found[:, 2:4] > found[:, :2]).all(1)]
-    return found[batched_nms(found[:, :4], found[:, 5], found[:, 4], 0.6)[:limit]]
+    apart = found[:, :4] + found[:, 4:5] * (size + 1)  # so that boxes of different classes never overlap
+    return found[nms(apart, found[:, 5], 0.6)[:limit]]

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
+import torch
 from numpy import ndarray
 from torch import Tensor, nn
 
@@ -58,6 +59,8 @@ class TaskSettings(SplitSettings, AugmentSettings, TrainSettings):
 class TaskModel(nn.Module):
     "An encoder and a head. Calling it on a batch gives named losses."
 
+    free_axes: ClassVar[tuple[str, ...]] = ("batch", "frames")  # those of which `outputs` takes any length
+
     def __init__(self, encoder: Encoder, settings: TaskSettings) -> None:
         super().__init__()
         self.encoder, self.settings = encoder, settings
@@ -86,6 +89,18 @@ class TaskModel(nn.Module):
         "The encoder's input for a clip (b, t, 3, H, W). With `per_frame`, each frame fills a tubelet of its own."
         clip = self.encoder.normalise(pixels.to(self.encoder.mean.device))
         return clip.repeat_interleave(self.encoder.tubelet, dim=1) if per_frame else clip
+
+    def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
+        "What an exported file gives for uint8 clips (b, t, 3, H, W), by name."
+        if not callable(logits := getattr(self, "logits", None)):
+            raise FprlError(
+                f"To be exported, {type(self).__name__} needs a method `logits(pixels)` or `outputs(pixels)`."
+            )
+        return {"logits": logits(pixels)}
+
+    def over_video(self) -> Callable[[Tensor], Tensor] | None:
+        "What turns the output `features` of all a video's clips, (b, n, width), into the final logits, if anything."
+        return None
 
 # %% ../../nbs/4_tasks/01_task.ipynb #f6b38955
 Pool = Literal["mean", "max"]
@@ -253,7 +268,7 @@ Thing = TypeVar("Thing")
 
 def finite(outputs: Tensor) -> Tensor:
     "A model's outputs, unless they are NaN, which would otherwise be read as class 0."
-    if not outputs.isfinite().all():
+    if not torch.compiler.is_exporting() and not outputs.isfinite().all():
         raise FprlError("The model's predictions are not finite. Its training diverged: try a lower lr.")
     return outputs
 
