@@ -185,7 +185,7 @@ _PRESETS = (
     "or simclr-smoke. `fprl list` has them all"
 )
 _VIDEOS = "a video, a folder of frames, or a folder of either"
-_TASKS = "classify, segment, detect, phases, activities, or another from `fprl list`"
+_TASKS = "classify, segment, detect, phases, activities, presence, or another from `fprl list`"
 _PLUGIN = "a .py file or notebook that registers your own mask, method, task, encoder or label format"
 _RESUMES = "the run folder; the same command again resumes"
 _PRESET: dict[str, Any] = {"default": "laptop", "metavar": "NAME", "help": _PRESETS}

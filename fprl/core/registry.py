@@ -122,9 +122,13 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
     def __repr__(self) -> str:
         return f"<{self.what}s: {', '.join(self)}>"
 
-    def _all(self) -> dict[str, type[Entry]]:
+    def load(self) -> None:
+        "Import the entries now. Their modules may register in other registries too."
         self._search()
         load_listed()
+
+    def _all(self) -> dict[str, type[Entry]]:
+        self.load()
         return self._entries
 
     def _search(self) -> None:

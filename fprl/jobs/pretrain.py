@@ -32,6 +32,7 @@ from ..methods.method import METHODS, Method
 from ..methods.settings import RunSettings
 from ..samples.quality_sampling import require_scores
 from ..samples.sampling import VIEWS
+from ..tasks.task import TASKS
 from ..training.batches import Samples, batch_keys, load_batches
 from ..training.launch import joined, launch, should_launch
 from ..training.loop import Trainer, Validate
@@ -94,6 +95,7 @@ def open_corpus(data: PathLike, s: RunSettings) -> Corpus:
         listed = listed_videos(Path(s.leave_out).expanduser(), data)
         left_out = with_relatives(Path(data).expanduser(), listed) if listed else listed
     if s.held_out == "skip":
+        TASKS.load()  # a task may bring its own kind of labels, with splits
         left_out |= held_out_paths(data)
     corpus = Corpus(data, s.clip_seconds, len(VIEWS), s.video_backend, left_out)
     if s.quality_sampling:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CVC_STARTS', 'CVC_HELD_OUT', 'CVC_PUBLISHED_TEST', 'CHOLEC80_PHASES', 'read_polypdiag', 'PolypDiag', 'read_cvc',
-           'ClinicDB', 'read_kumc', 'KUMC', 'read_cholec80', 'Cholec80']
+           'ClinicDB', 'read_kumc', 'KUMC', 'cholec80_video', 'cholec80_split', 'read_cholec80', 'Cholec80']
 
 # %% ../../nbs/library/05_labels/13_benchmarks.ipynb #6262fc41
 import re
@@ -179,7 +179,7 @@ CHOLEC80_PHASES = ["Preparation", "CalotTriangleDissection", "ClippingCutting", 
 CHOLEC80_PHASES += ["GallbladderPackaging", "CleaningCoagulation", "GallbladderRetraction"]
 
 
-def _cholec80_video(root: Path, number: int) -> tuple[Video, np.ndarray]:
+def cholec80_video(root: Path, number: int) -> tuple[Video, np.ndarray]:
     "A video, and for each of its frames the row of the table that labels it."
     if (frames := child(root, "frames")) and (folder := frames / f"video{number:02}").is_dir():
         seconds = FrameFolder(folder, fps=1)
@@ -189,11 +189,11 @@ def _cholec80_video(root: Path, number: int) -> tuple[Video, np.ndarray]:
     elif (file := root / "videos" / f"video{number:02}.mp4").is_file():
         video = open_video(file)
     else:
-        raise FprlError(f"There are phases for video {number}, but {file} is missing. Add it, or remove its table.")
+        raise FprlError(f"There are labels for video {number}, but {file} is missing. Add it, or remove its table.")
     return video, video.numbers
 
 
-def _cholec80_split(number: int) -> str:
+def cholec80_split(number: int) -> str:
     if number > 40:
         return "test"
     return "val" if number > 32 else "train"
@@ -204,7 +204,7 @@ def read_cholec80(root: Path, findings: Findings) -> LabelledSet:
     for table in sorted(inside(root, "phase_annotations").glob("video[0-9]*-phase.txt")):
         with findings.collecting():
             number, labels = numbers_in(table.name)[0], {}
-            video, rows = _cholec80_video(root, number)
+            video, rows = cholec80_video(root, number)
             for row in read_table(table, ["frame", "label"]):
                 if (frame := row.whole("frame")) % 25 == 0:
                     if row.cells["label"].casefold() not in known:
@@ -214,7 +214,7 @@ def read_cholec80(root: Path, findings: Findings) -> LabelledSet:
                 raise FprlError(f"{table} ends at frame {max(labels, default=0)}, but its video at {rows[-1]}.")
             frames = np.flatnonzero(np.isin(rows, list(labels)))
             targets = np.array([labels[row] for row in rows[frames].tolist()], int)
-            items.append(Labelled(f"video{number:02}", video, frames, targets, split=_cholec80_split(number)))
+            items.append(Labelled(f"video{number:02}", video, frames, targets, split=cholec80_split(number)))
     published = {"train": _names(items, "train", "val"), "test": _names(items, "test")}
     return LabelledSet(FrameClasses.name, Cholec80.title, list(CHOLEC80_PHASES), items, published)
 

@@ -21,6 +21,7 @@ from ..core.files import PathLike, atomic, read_json, write_json
 from ..core.parallel import in_parallel
 from ..core.settings import Settings, setting
 from .phantom import Phantom
+from .raycast import TOOL
 from ..video.video_writer import write_video
 
 # %% ../../nbs/library/04_phantom/03_dataset.ipynb #2942fee4
@@ -37,6 +38,7 @@ class PhantomSettings(Settings):
 _COLUMNS = {
     "boxes": ["video", "frame", "label", "x1", "y1", "x2", "y2"],
     "phases": ["video", "frame", "label"],
+    "presence": ["video", "frame", "polyp", "tool"],
     "labels": ["video", "label"],
     "videos": ["video", "patient", "split"],  # written last, so it marks a complete data set
 }
@@ -57,6 +59,7 @@ def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, l
             frame = phantom[index]
             Image.fromarray(frame.mask.astype(np.uint8) * 255).save(out / "masks" / name / f"{index:06}.png")
             rows["phases"].append([name, index, frame.phase])
+            rows["presence"].append([name, index, int(frame.mask.any()), int((frame.surface == TOOL).any())])
             for box in frame.boxes:
                 rows["boxes"].append([name, index, "polyp", *box])
             if not frame.boxes:  # an empty row says that the frame was looked at

@@ -31,6 +31,7 @@ from ..labels.read_labels import labelled_kinds, read_kind
 from ..labels.tables import read_table
 from .corpus_files import LabelWriter, Prepared, tile_file, write_overlaps, write_review
 from .preparing import PrepareSettings, prepare_video
+from ..tasks.task import TASKS
 from ..training.batches import usable_cores
 from ..video.corpus import CORPUS_FILE, CORPUS_FORMAT, UNFINISHED, footage_digest, read_corpus_file
 from ..video.overlap import find_overlaps
@@ -55,6 +56,7 @@ def _same(video: Video) -> Video:
 
 
 def _read_labels(data: Path, findings: Findings, strict: bool) -> list[LabelledSet]:
+    TASKS.load()  # a task may bring its own kind of labels
     found = labelled_kinds(data) if data.is_dir() else {}
     sets = []
     for name in (name for name in KINDS if name in found):

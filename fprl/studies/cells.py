@@ -298,6 +298,7 @@ def _default_tasks(data: Path, elsewhere: Collection[str], probing: bool) -> lis
             if task in labelled and kind.probed:
                 first_readers.setdefault(kind.labels.name, task)
         labelled = list(first_readers.values())
+    labelled = [task for task in labelled if not TASKS[task].optional] or labelled
     return [task for task in TASKS if task in labelled or task in elsewhere]
 
 

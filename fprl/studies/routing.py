@@ -115,7 +115,8 @@ def _address(name: str) -> _Address:
         if name.startswith(f"{task}_") and (short := name.removeprefix(f"{task}_")) in _task_fields(task):
             return _Address(2, short, [task])
     short = name.removeprefix("finetune_")
-    return _Address(0 if short == name else 1, short, [task for task in TASKS if short in _task_fields(task)])
+    takers = [task for task, kind in TASKS.items() if short in _task_fields(task) and short not in kind.narrow]
+    return _Address(0 if short == name else 1, short, takers)
 
 
 def _advice(name: str, pretraining: Collection[str]) -> str:

@@ -155,9 +155,12 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
     presets: ClassVar[Presets] = {}  # how it differs from what all tasks share
     listed: ClassVar[Sequence[str]] = ("paper", "released", "laptop", "smoke")  # the presets in `fprl settings`
     headline: str  # the metric to quote
-    criterion: ClassVar[str]  # the validation metric that picks the model
+    criterion: str  # the validation metric that picks the model
     published: ClassVar[str | None] = None  # the metric that the papers report, if one is compared with
     probed: ClassVar[bool] = False  # whether it has a frozen linear probe
+    optional: ClassVar[bool] = False  # whether a study runs it only when asked, or when no other task has labels
+    narrow: ClassVar[Sequence[str]] = ()  # settings that a study passes on only with its name, as in classify_threshold
+    thorough: bool = False  # whether to add the scores that are too slow for every validation
     streams: ClassVar[bool] = True  # whether predictions come while a video is read, or only at its end
 
     def __init__(self, settings: TaskSettings, classes: Sequence[str]) -> None:
