@@ -86,6 +86,11 @@ class Video(ABC):
     def digest(self) -> str:  # names the footage, and survives moving and renaming its files
         return sampled_digest([self.path])
 
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        "Height and width in the pixels that are stored: upright, but before oblong ones are stretched."
+        return self.size
+
     def own_size(self, index: int) -> tuple[int, int]:
         "The height and width that a frame's masks and boxes refer to."
         return self.size

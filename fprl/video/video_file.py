@@ -175,6 +175,10 @@ class VideoFile(_Seeking):
     def __len__(self) -> int:
         return len(self._tags)
 
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        return self._stored
+
     @cached_property
     def times(self) -> ndarray:
         "From the file's own timestamps, where it has them, so that a varying frame rate is honoured."
@@ -197,6 +201,7 @@ class VideoFile(_Seeking):
         self.turns = round(first.rotation / 90) % 4  # quarter turns anticlockwise
         height, width = first.height, round(first.width * self.pixel_aspect)
         self.size = (width, height) if self.turns % 2 else (height, width)
+        self._stored = (first.width, height) if self.turns % 2 else (height, first.width)
         self.pixel_format, self.full_range = first.format.name, first.color_range == _FULL_RANGE
         high_definition = (first.width >= 1280 or first.height > 576) and self.codec != "mjpeg"
         self.assume_bt709 = first.colorspace == _UNTAGGED and high_definition  # as players do
