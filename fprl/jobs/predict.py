@@ -14,8 +14,9 @@ from ..core.errors import FprlError, first_few, warn
 from ..core.files import PathLike, read_json, write_json
 from ..core.settings import Settings, setting
 from ..encoders.weights import fingerprint
+from ..labels.catalogue import Catalogue
 from ..labels.formats import find_formats
-from ..labels.labelled import Catalogue, Findings
+from ..labels.labelled import Findings
 from ..labels.layout import child_table, read_videos
 from ..labels.tables import table_writer
 from ..tasks.model_file import load_model

@@ -38,7 +38,8 @@ from ..training.launch import joined, launch, should_launch
 from ..training.loop import Trainer, Validate
 from ..training.run import Run
 from ..training.settings import OPERATIONAL
-from ..video.corpus import Corpus, find_videos
+from ..video.corpus import Corpus
+from ..video.finding import find_videos
 
 # %% ../../nbs/library/12_jobs/03_pretrain.ipynb #b2defb98
 def _fixed_samples(dataset: Samples, count: int) -> torch.Tensor:

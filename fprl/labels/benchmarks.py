@@ -17,16 +17,18 @@ import numpy as np
 from ..core.errors import FprlError
 from .box_labels import Boxes
 from .boxes import Annotation, BoxCollector, add_annotation, read_voc
+from .catalogue import Catalogue
 from .class_labels import FrameClasses, VideoClasses
 from .formats import FORMATS, LabelFormat
 from .kinds import LabelKind
-from .labelled import Catalogue, ClassNames, Findings, Labelled, LabelledSet
+from .labelled import ClassNames, Findings, Labelled, LabelledSet
 from .layout import child, inside
 from .masks import Coding, attach_masks
 from .region_labels import Masks
 from .tables import read_table, read_text
+from ..video.image_names import natural_key, numbers_in
 from ..video.open_video import open_video
-from ..video.video import FrameFolder, Video, list_images, natural_key, numbers_in
+from ..video.video import FrameFolder, Video, list_images
 
 # %% ../../nbs/library/05_labels/13_benchmarks.ipynb #75e71006
 def _names(items: list[Labelled], *splits: str) -> list[str]:

@@ -15,9 +15,10 @@ from numpy import ndarray
 from ..core.errors import FprlError
 from ..core.parallel import in_parallel
 from .boxes import CORNERS, MAX_BOXES, Box, BoxCollector, add_annotation, mask_boxes, read_coco, read_voc
+from .catalogue import Catalogue
 from .kinds import KINDS, LabelKind, ReadKind, ReadOptions, Unlisted
 from .label_export import boxes_into, kept_frames
-from .labelled import Catalogue, Findings, Labelled, LabelledSet, index_of, index_of_file
+from .labelled import Findings, Labelled, LabelledSet, index_of, index_of_file
 from .layout import LAYOUT
 from .masks import MaskFile
 from .region_labels import Masks, per_frame_files

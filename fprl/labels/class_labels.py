@@ -14,8 +14,9 @@ import numpy as np
 from numpy import ndarray
 
 from ..core.errors import FprlError
+from .catalogue import Catalogue
 from .kinds import KINDS, LabelKind
-from .labelled import Catalogue, ClassNames, Findings, Labelled, LabelledSet, index_of, require_numbers
+from .labelled import ClassNames, Findings, Labelled, LabelledSet, index_of, require_numbers
 from .layout import LAYOUT
 from .tables import Row, read_table
 from ..video.video import Video

@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from ..core.errors import FprlError, warn
 from ..core.registry import Registry
-from .kinds import LabelKind
+from .kinds import LabelKind, ReadOptions
 from .labelled import Findings, LabelledSet
 from ..video.video import Video
 
@@ -29,6 +29,7 @@ class LabelFormat(ABC):
     exclusive: ClassVar[bool] = False  # whether other formats would mistake its files for theirs
     folds: ClassVar[int] = 1  # how many splits it publishes, of which `fold` is the one to read
     advice: ClassVar[str] = ""  # for a user who has given a folder beside this one
+    options = ReadOptions()  # the user's, from before `recognise` is asked
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.fold, self.reason = folder, 1, ""
@@ -72,13 +73,14 @@ class LabelFormat(ABC):
 FORMATS: Registry[LabelFormat] = Registry("label format", LabelFormat, "fprl.labels")
 
 # %% ../../nbs/library/05_labels/05_formats.ipynb #af68a9aa
-def _search(folder: Path, given: bool) -> tuple[list[LabelFormat], list[Path]]:
+def _search(folder: Path, given: bool, options: ReadOptions) -> tuple[list[LabelFormat], list[Path]]:
     "The formats of one folder, and the folders inside it that are worth a look."
     entries = sorted(path for path in folder.iterdir() if path.name[0] not in "._")
     folders = [path for path in entries if path.is_dir()]
     names = {path.name.lower() for path in folders} | {path.name.lower() for path in entries if path.suffix}
     found = []
     for candidate in (format_type(folder) for format_type in FORMATS.values() if given or format_type.archive):
+        candidate.options = options
         if reason := candidate.recognise(names):
             candidate.reason = reason
             found.append(candidate)
@@ -88,15 +90,16 @@ def _search(folder: Path, given: bool) -> tuple[list[LabelFormat], list[Path]]:
     return found, [path for path in folders if path.name.lower() not in ("videos", "masks")]
 
 
-def find_formats(root: Path, depth: int = 3) -> Iterator[LabelFormat]:
+def find_formats(root: Path, depth: int = 3, options: ReadOptions | None = None) -> Iterator[LabelFormat]:
     "The formats at or below the folder `root`, the nearest first. It looks no further than it is asked to."
-    found, level = _search(root, given=True)
+    options = options or ReadOptions()
+    found, level = _search(root, True, options)
     yield from found
     for _ in range(depth):
         below = []
         for folder in level[:50]:
             try:
-                found, inner = _search(folder, given=False)
+                found, inner = _search(folder, False, options)
             except OSError:
                 continue
             yield from found

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from ..core.errors import FprlError, first_few, warn
 from ..core.files import PathLike, check_format, read_json, write_json
+from .catalogue import Catalogue
 from .formats import find_formats
 from .kinds import KINDS
-from .labelled import Catalogue, Findings, Labelled
+from .labelled import Findings, Labelled
 from .layout import child_table, describe_videos, label_tables, same_footage
-from ..video.corpus import footage_digest
+from ..video.finding import footage_digest
 from ..video.open_video import open_video
 from ..video.video import FrameFolder, Video
 

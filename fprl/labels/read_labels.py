@@ -40,8 +40,9 @@ def _vet(labelled: LabelledSet, kind: LabelKind, source: LabelFormat) -> None:
             raise refuse(f"{item.name} a class that is not a number below {len(labelled.classes)}")
 
 
-def _read(root: Path, kind: LabelKind, findings: Findings, fold: int) -> LabelledSet | None:
-    source = next((source for source in find_formats(root) if kind.name in source.offers()), None)
+def _read(root: Path, kind: LabelKind, findings: Findings, options: ReadOptions) -> LabelledSet | None:
+    fold = options.fold
+    source = next((source for source in find_formats(root, options=options) if kind.name in source.offers()), None)
     if fold > (source.folds if source else 1):
         several = ", ".join(x.title or x.name for x in FORMATS.values() if x.folds >= fold)
         raise FprlError(
@@ -57,10 +58,10 @@ def _read(root: Path, kind: LabelKind, findings: Findings, fold: int) -> Labelle
     return labelled
 
 
-def labelled_kinds(root: Path) -> dict[str, LabelFormat]:
+def labelled_kinds(root: Path, options: ReadOptions | None = None) -> dict[str, LabelFormat]:
     "The kinds of labels that a folder has, by name, each with the format that it would be read from."
     found: dict[str, LabelFormat] = {}
-    for source in find_formats(root):
+    for source in find_formats(root, options=options):
         for name in source.offers():
             found.setdefault(name, source)
     return found
@@ -94,7 +95,7 @@ def read_kind(
         cause = "is a file" if root.exists() else "does not exist"
         raise FprlError(f"The data folder {data} {cause}. Give a folder with videos and {needs}.")
     try:
-        labelled = kind.gather(lambda wanted: _read(root, wanted, findings, chosen.fold), chosen, findings)
+        labelled = kind.gather(lambda wanted: _read(root, wanted, findings, chosen), chosen, findings)
         if labelled is None:
             raise FprlError(f"{data} has no labels for {purpose}. Add {needs}.{_hints(root, others)}")
     except OSError as error:

@@ -14,9 +14,10 @@ import numpy as np
 from numpy import ndarray
 
 from ..core.errors import FprlError
+from .catalogue import Catalogue
 from .kinds import KINDS, LabelKind, Prepared, ReadOptions
 from .label_export import write_masks
-from .labelled import Catalogue, Findings, Labelled, LabelledSet, index_of_file
+from .labelled import Findings, Labelled, LabelledSet, index_of_file
 from .layout import LAYOUT, child
 from .masks import attach_masks, read_classes
 from .tables import write_table

@@ -23,7 +23,7 @@ from .kinds import LabelKind
 from .labelled import Findings, Labelled, LabelledSet
 from .layout import child, inside
 from .tables import read_table, read_text, table_columns
-from ..video.corpus import find_videos
+from ..video.finding import find_videos
 from ..video.open_video import open_video
 from ..video.video import DEFAULT_FPS, FrameFolder, Video
 

@@ -7,19 +7,17 @@ __all__ = ['MAX_LABEL_BYTES', 'read_bytes', 'read_text', 'Row', 'table_columns',
            'write_table']
 
 # %% ../../nbs/library/05_labels/02_tables.ipynb #e941b1ee
-import codecs
 import csv
 import io
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import FprlError
-from ..core.files import PathLike, atomic
+from ..core.files import PathLike, atomic, decode_text
 from .workbooks import sheet_text
 
 # %% ../../nbs/library/05_labels/02_tables.ipynb #b861c3f0
@@ -43,16 +41,7 @@ def read_text(path: Path) -> str:
         return sheet_text(raw, path, MAX_LABEL_BYTES)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):
         raise FprlError(f"{path} is an old or locked workbook. Save it as .xlsx without a password, or as CSV.")
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", "replace")
-    elif b"\0" in raw[:8]:
-        text = raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le", "replace")
-    else:
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", "replace")
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ").rstrip("\x1a")
+    return decode_text(raw)
 
 # %% ../../nbs/library/05_labels/02_tables.ipynb #3282075f
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(\1\d{3})*")  # 12,345 or 1 234 567
@@ -121,12 +110,16 @@ _OTHER_NAMES = {
     "y2": ["ymax"],
 }
 _ALIASES = {other: name for name, others in _OTHER_NAMES.items() for other in others}
+_IMAGE = re.compile(r"(image|img|picture|still)(file|filename|name|id|path)?|(file)?path")  # a still is a video too
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _column_names(cells: Sequence[str]) -> list[str]:
     names = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-    return [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
+    names = [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
+    if "video" not in names and (image := next(filter(_IMAGE.fullmatch, names), None)):
+        names[names.index(image)] = "video"
+    return names
 
 
 def _records(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..core.errors import FprlError
 from ..core.files import PathLike
-from .labelled import Catalogue, Findings
+from .catalogue import Catalogue
+from .labelled import Findings
 from .tables import read_text
 
 # %% ../../nbs/library/05_labels/16_video_lists.ipynb #196e4ad5

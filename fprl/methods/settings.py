@@ -12,6 +12,7 @@ from pydantic import field_validator, model_validator
 
 from ..core.settings import Settings, setting
 from ..encoders.weights import ARCHITECTURES
+from ..labels.kinds import ImageSettings
 from ..training.settings import TrainSettings
 from ..video.open_video import VideoBackend
 
@@ -46,7 +47,7 @@ class MethodSettings(Settings):
         return name.lower()
 
 # %% ../../nbs/library/09_methods/01_settings.ipynb #808e81fb
-class CorpusSettings(Settings):
+class CorpusSettings(ImageSettings):
     clip_seconds: float = setting(5.0, "An epoch draws one sample per this much video", ge=0.1)
     video_backend: VideoBackend = setting("auto", "The decoder: auto (which is pyav), pyav or decord")
     quality_sampling: bool = setting(False, "Draw fewer samples of poor frames. It needs a prepared corpus")

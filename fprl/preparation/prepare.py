@@ -24,16 +24,17 @@ from ..core.files import PathLike, write_json
 from ..core.lock import locked
 from ..encoders.weights import fingerprint
 from ..labels.boxes import CORNERS
+from ..labels.catalogue import Catalogue
 from ..labels.held_out import splits_and_patients
 from ..labels.kinds import KINDS, ReadOptions
-from ..labels.labelled import Catalogue, Findings, LabelledSet
+from ..labels.labelled import Findings, LabelledSet
 from ..labels.read_labels import labelled_kinds, read_kind
 from ..labels.tables import read_table
 from .corpus_files import LabelWriter, Prepared, tile_file, write_overlaps, write_review
 from .preparing import PrepareSettings, prepare_video
 from ..tasks.task import TASKS
 from ..training.batches import usable_cores
-from ..video.corpus import CORPUS_FILE, CORPUS_FORMAT, UNFINISHED, footage_digest, read_corpus_file
+from ..video.finding import CORPUS_FILE, CORPUS_FORMAT, UNFINISHED, footage_digest, read_corpus_file
 from ..video.overlap import find_overlaps
 from ..video.packed import PACKED_SUFFIX, PackedVideo
 from ..video.video import Video, list_images

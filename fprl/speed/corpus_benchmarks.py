@@ -26,7 +26,7 @@ from ..phantom.phantom import Phantom
 from ..preparation.prepare import prepare
 from ..samples.sampling import sample_views
 from .timing import Times, in_fresh_process, megabytes, race
-from ..video.corpus import CORPUS_FILE, read_corpus_file
+from ..video.finding import CORPUS_FILE, read_corpus_file
 from ..video.open_video import VideoBackend, open_video
 from ..video.video_writer import write_video
 

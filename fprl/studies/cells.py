@@ -36,7 +36,7 @@ from ..tasks.task import TASKS, TaskSettings
 from ..tasks.task_labels import labelled_tasks
 from ..training.settings import OPERATIONAL, TrainSettings
 from ..training.trackers import require_tracker
-from ..video.corpus import find_videos, footage_digest
+from ..video.finding import find_videos, footage_digest
 
 # %% ../../nbs/library/13_studies/05_cells.ipynb #7beeabe8
 CELL_FILE = "cell.json"  # written once the pretraining has finished

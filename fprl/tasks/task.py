@@ -24,7 +24,7 @@ from ..core.plotting import Plot
 from ..core.registry import Registry
 from ..core.settings import setting
 from ..encoders.contract import Encoder
-from ..labels.kinds import LabelKind
+from ..labels.kinds import LabelKind, ReadSettings
 from ..labels.labelled import Findings, Labelled, LabelledSet
 from ..labels.splits import SplitSettings
 from ..samples.augment import AugmentSettings
@@ -36,7 +36,7 @@ from ..training.settings import TrainSettings
 from ..video.video import Video
 
 # %% ../../nbs/4_tasks/01_task.ipynb #2777081c
-class TaskSettings(SplitSettings, AugmentSettings, TrainSettings):
+class TaskSettings(ReadSettings, SplitSettings, AugmentSettings, TrainSettings):
     "What every task can be told."
 
     lr_batch: int | None = setting(None, "If set, lr and min_lr are multiplied by the total batch over this", ge=1)

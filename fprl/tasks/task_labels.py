@@ -7,6 +7,7 @@ __all__ = ['labelled_tasks', 'read_labels']
 
 # %% ../../nbs/library/10_tasks/07_task_labels.ipynb #a5538788
 from pathlib import Path
+from typing import Any
 
 from ..core.files import PathLike
 from ..labels.kinds import BoxSource, ReadOptions, Unlisted
@@ -32,7 +33,8 @@ def read_labels(
     boxes_from: BoxSource = "auto",
     unlisted: Unlisted = "skip",
     fold: int = 1,
+    **more: Any,
 ) -> LabelledSet:
     "The labels for `task` under `data`. Mistakes in single labels go into `findings`, and others are raised."
-    kind, options = task_type(task).labels(), ReadOptions(boxes_from, unlisted, fold)
+    kind, options = task_type(task).labels(), ReadOptions(boxes_from, unlisted, fold, **more)
     return read_kind(kind, data, findings, options, task, lambda root: list(labelled_tasks(root).values()))

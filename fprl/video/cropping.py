@@ -106,7 +106,7 @@ class Cropped(Video):
         self.path, self.fps, self.rate_known = source.path, source.fps, source.rate_known
         x1, y1, x2, y2 = crop.box
         self.size, self.origin = (y2 - y1, x2 - x1), Origin(source.size, crop.box)
-        self.numbers, self.times = source.numbers, source.times
+        self.numbers, self.times, self.still = source.numbers, source.times, source.still
 
     def __len__(self) -> int:
         return len(self.source)

@@ -95,6 +95,7 @@ class PackedVideo(Video):
         self.path = (path if isinstance(path, Path) else Path(path)).absolute()
         self.about = about = about or read_about(self.path)
         self.fps, self.rate_known, self.size = about["fps"], about["rate_known"], tuple(about["size"])
+        self.still = about.get("still", False)
         self.origin = Origin(*map(tuple, about["origin"]))
 
     def __len__(self) -> int:
