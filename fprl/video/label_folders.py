@@ -62,7 +62,9 @@ def label_folders(places: Sequence[Place]) -> set[Path]:
     def hinted(place: Place) -> bool:
         return any(map(_HINT.search, _names_after_pictures(place)))
 
-    found = {place.path for place in places if any(map(_SURELY.fullmatch, _names_after_pictures(place)))}
+    found = {
+        folder for folder, place in with_images.items() if any(map(_SURELY.fullmatch, _names_after_pictures(place)))
+    }
     for folder, place in with_images.items():
         originals = [twin for twin in twins[folder] if not hinted(twin)]
         if hinted(place):

@@ -22,7 +22,8 @@ from .video import IMAGE_SUFFIXES
 # %% ../../nbs/library/03_video/14_stated_splits.ipynb #5d57e0b5
 SPLITS = ("train", "val", "test")  # of two splits that claim a file, the later one gets it
 _SPLIT = re.compile(
-    r"(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|seg|split|images|imgs|videos|frames|(?:easy|hard)?(?:data)?(?:set)?))"
+    r"(train|val|test)(?:ing|id|idation)?"
+    r"(?:[-_ ]?(?:\d{4}|seg|split|images|imgs|videos|frames|(?:easy|hard)?(?:data)?(?:set)?))"
 )
 
 
