@@ -19,6 +19,7 @@ from .kinds import KINDS, LabelKind, Prepared, ReadOptions
 from .label_export import write_masks
 from .labelled import Findings, Labelled, LabelledSet, index_of_file
 from .layout import LAYOUT, child
+from .mask_pairs import images_under, pair_masks
 from .masks import attach_masks, read_classes
 from .tables import write_table
 from ..video.video import is_image
@@ -48,12 +49,12 @@ class Masks(LabelKind):
     least_classes = 2
 
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
-        items, table = list(per_frame_files(path, None, videos, findings)), child(path, "classes.csv")
+        items, table = pair_masks(images_under(path), videos, findings), child(path, "classes.csv")
         classes = attach_masks(items, findings, read_classes(table) if table else None)
         return LabelledSet(self.name, LAYOUT, classes, items)
 
     def needs(self, options: ReadOptions) -> str:
-        return f"{self.files[0]}/<video>/<frame>.png"
+        return f"{self.files[0]}/<video>/<frame>.png, or {self.files[0]}/<name>.png beside images/"
 
     def classes_in(self, item: Labelled) -> ndarray:
         return np.array([label for mask in item.targets for label in mask.classes], int)
