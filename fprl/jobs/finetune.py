@@ -28,7 +28,7 @@ from fprl.encoders.weights import (
 )
 from .check import understand
 from .results import assess, data_caveats, format_result
-from .task_presets import resolve_task
+from .task_presets import as_begun, resolve_task
 from ..labels.held_out import leak_caveats, record_footage, seen_by
 from ..labels.labelled import Findings, Labelled
 from ..labels.splits import Splits
@@ -196,7 +196,8 @@ def finetune(
     **settings: object,
 ) -> Run:
     "Train a `task` on the labels under `data`, from `weights` or from scratch, and test it. The same call resumes."
-    s, run = resolve_task(task, preset, settings), Run(out)
+    run = Run(out)
+    s = as_begun(resolve_task(task, preset, settings), run, given=settings)
     if weights is not None and "encoder" in settings:
         raise FprlError("The weights decide the architecture. Give weights or the setting encoder, not both.")
 

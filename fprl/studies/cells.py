@@ -113,6 +113,10 @@ def _declared_by_user(settings: TrainSettings) -> set[str]:
     return {name for kind in own for name in inspect.get_annotations(kind)}
 
 
+def _without_newer(task: str) -> dict[str, object]:
+    return {name: TASKS[task].settings_type.model_fields[name].default for name in TASKS[task].newer}
+
+
 def _decisive(settings: TrainSettings) -> dict[str, object]:
     idle = {*OPERATIONAL, "epochs"} if settings.steps else {*OPERATIONAL}
     values = settings.model_dump(exclude=idle, exclude_defaults=True)
@@ -141,23 +145,25 @@ class _Namer:
         return fingerprint(values)[:12]
 
     def tuning(self, task: str, data: Path, s: TaskSettings) -> str:
-        labels = self.labels(task, data, s.model_copy(update={"seed": 0}))  # the same for every seed
-        return f"{task}-{fingerprint({'labels': labels} | _decisive(s))[:8]}"
+        labels, idle = self.labels(task, data, s.model_copy(update={"seed": 0}))  # the same for every seed
+        return f"{task}-{fingerprint({'labels': labels} | _decisive(s.model_copy(update=idle)))[:8]}"
 
     def probing(self, task: str, data: Path, s: ProbeSettings) -> str:
         split = s.model_dump(include=set(SplitSettings.model_fields))
         if s.folds:
             labels = self.folds(task, data, ProbeSettings(**split, folds=s.folds))
         else:
-            labels = self.labels(task, data, resolve_task(task, "laptop", split))
+            labels, _ = self.labels(task, data, resolve_task(task, "laptop", split))
         values = {"labels": labels, "probe": PROBE_VERSION} | s.model_dump(exclude={"device"}, exclude_defaults=True)
         return f"{task}-probe-{fingerprint(values)[:8]}"
 
-    def _labels(self, task: str, data: Path, s: TaskSettings) -> tuple[str, ...]:
-        labelled, _, splits = understand(task, data, s, findings := Findings())
+    def _labels(self, task: str, data: Path, s: TaskSettings) -> tuple[tuple[str, ...], dict[str, object]]:
+        "What stands for the labels, and the task's newer settings that do nothing on them."
+        labelled, job, splits = understand(task, data, s, findings := Findings())
         findings.require_none(f"{data} for {task}")
-        assert labelled and splits
-        return self._noted(task, data, labelled, [splits])
+        assert labelled and job and splits
+        idle = {name: value for name, value in _without_newer(task).items() if getattr(job.settings, name) == value}
+        return self._noted(task, data, labelled, [splits]), idle
 
     def _folds(self, task: str, data: Path, s: ProbeSettings) -> tuple[str, ...]:
         return self._noted(task, data, probe_labels(task, data), probe_folds(task, data, s))
@@ -263,6 +269,19 @@ class _Planner(NamedTuple):
     sources: dict[str, Path]  # each task's data
     probing: Values | None  # the study's own settings for the probe, if that is what scores
     namer: _Namer
+    older: dict[str, bool]  # for each task, whether the folder holds cells that predate its newer settings
+
+    def _as_begun(self, task: str, preset: str, values: dict[str, object]) -> dict[str, object]:
+        "A study that began before a preset gained a setting goes on without it, in all its cells."
+        if task not in self.older and TASKS[task].newer:
+            old, new = (
+                self.namer.tuning(task, self.sources[task], resolve_task(task, preset, x))
+                for x in (_without_newer(task) | values, values)
+            )
+            self.older[task] = (
+                old != new and any(self.folder.glob(f"*/{old}")) and not any(self.folder.glob(f"*/{new}"))
+            )
+        return _without_newer(task) | values if self.older.get(task) else values
 
     def cell(self, row: Row, seed: int) -> Cell:
         own = {name: value for name, value in row.settings.items() if name not in ("weights", "method")}
@@ -283,7 +302,7 @@ class _Planner(NamedTuple):
                 values = _probe_settings(task, {**tunings[task], **self.probing}, s.image_size, drawn)
                 name = self.namer.probing(task, source, ProbeSettings.parse(values))
             else:
-                values = {**tunings[task], "seed": seed}
+                values = self._as_begun(task, tuning_preset, {**tunings[task], "seed": seed})
                 name = self.namer.tuning(task, source, resolve_task(task, tuning_preset, values))
             jobs[task] = Job(source, folder / name, values, tuning_preset)
         return Cell(row, seed, Job(self.data, folder / "pretrain", changes), jobs, weights, preset)
@@ -317,7 +336,7 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
     if own.folds and not probing:
         raise FprlError("Setting folds is for the probe. Add scoring=probe, or leave it out.")
     for_probe = own.model_dump(include={"folds"}, exclude_none=True) if probing else None
-    planner = _Planner(data, folder, preset, study.tuned_alike, common, sources, for_probe, namer := _Namer())
+    planner = _Planner(data, folder, preset, study.tuned_alike, common, sources, for_probe, namer := _Namer(), {})
 
     cells = []
     for seed in own.seeds or range(1 if is_smoke(preset) else 3):

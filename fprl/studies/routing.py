@@ -106,7 +106,7 @@ class _Address(NamedTuple):
 
 
 def _task_fields(task: str) -> set[str]:
-    return TASKS[task].settings_type.model_fields.keys() - {"seed", "encoder"}
+    return TASKS[task].settings_type.model_fields.keys() - {"seed", "encoder", "folds", "keep_test", "keep_head"}
 
 
 def _address(name: str) -> _Address:

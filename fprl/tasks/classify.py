@@ -4,19 +4,22 @@
 
 # %% auto #0
 __all__ = ['Classifier', 'CLASSIFY_PRESETS', 'ClassifySettings', 'clip_indices', 'covering_clips', 'spaced_clips', 'Verdict',
-           'Classify']
+           'ClassifyClips', 'BalancedClips', 'Classify']
 
 # %% ../../nbs/4_tasks/03_classify.ipynb #2d88da7f
 import math
+import re
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from itertools import islice
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy import ndarray
+from pydantic import field_validator
 
-from ..core.errors import FprlError
-from ..core.plotting import Plot
+from ..core.errors import FprlError, first_few
+from ..core.plotting import Plot, picture_grid
 from ..core.settings import setting
 from ..encoders.contract import Encoder
 from ..labels.class_labels import VideoClasses
@@ -24,9 +27,18 @@ from ..labels.labelled import Labelled
 from ..samples.augment import plain_view, three_views
 from .clip_head import TABLE_5, TABLE_5_UCF101, ClipModel, ClipSettings, training_clip
 from .drawing import plot_confusion, plot_timelines
-from .metrics import Scores, by_class, class_scores, classification_scores, confusion
+from fprl.tasks.metrics import (
+    Scores,
+    by_class,
+    class_scores,
+    classification_scores,
+    confusion,
+    f1_threshold,
+    mean_present,
+    ratio,
+)
 from .presets import Presets
-from .task import TASKS, Baseline, Predictions, Sample, Task, finite
+from .task import TASKS, Baseline, Predictions, Sample, Task, finite, single_frames
 from .writers import VerdictWriter, Writer
 from ..video.video import Video
 
@@ -38,6 +50,26 @@ class ClassifySettings(ClipSettings):
     headline: Literal["f1", "accuracy"] = setting("f1", "The score to quote: f1, or accuracy, which is top-1")
     fold: int = setting(1, "Which of UCF-101's three published splits", ge=1, le=3)
     positive: str | None = setting(None, "Of two classes, the one that F1 is about. If unset, the second")
+    balance: bool = setting(
+        False, "If a class is rare, pick class_weights and the threshold, and go by balanced_accuracy"
+    )
+    class_weights: str | None = setting(None, "What each class counts in the loss, in their order: 1,5")
+    threshold: float | None = setting(
+        None,
+        "Of two classes, the probability at which the positive one is named. If unset, the likelier is",
+        ge=0,
+        le=1,
+    )
+
+    @field_validator("class_weights", mode="before")
+    @classmethod
+    def _positive_numbers(cls, value: object) -> str | None:
+        if value is None:
+            return None
+        words = re.findall(r"[^\s,\[\]()]+", str(value))
+        if not all(re.fullmatch(r"\d*\.?\d+(e[-+]?\d)?", word) and float(word) for word in words or [""]):
+            raise ValueError("it should be a positive number for each class, such as 1,5. balance=true picks them")
+        return ",".join(words)
 
 
 Classifier = ClipModel
@@ -54,8 +86,8 @@ CLASSIFY_PRESETS: Presets = {
         "zoom_max": 320 / 224,
     },
     "released": {"lr_batch": 256},
-    "laptop": {"image_size": 128, "clip_frames": 4, "pool": "max", "turn": True},
-    "smoke": {"clip_frames": 2, "batch_size": 8},
+    "laptop": {"image_size": 128, "clip_frames": 4, "pool": "max", "turn": True, "balance": True},
+    "smoke": {"clip_frames": 2, "batch_size": 8, "balance": True},
     "surgmae": TABLE_5 | {"clip_seconds": 16 * 4 / 25},  # every fourth frame, at 25 a second
     "surgmae-ucf101": TABLE_5_UCF101 | {"test_clips": 5, "three_crops": True, "headline": "accuracy"},
 }
@@ -84,19 +116,20 @@ class Verdict(NamedTuple):
     truth: int
     starts: ndarray  # of its windows
     windows: ndarray  # their probabilities, (windows, classes)
+    said: int | None = None  # its class, if that is no longer for the task to decide
+
+    @property
+    def probabilities(self) -> ndarray:
+        return self.windows[0] if len(self.windows) == 1 else self.windows.mean(0)
 
 
 def _gather(records: list[Verdict]) -> tuple[ndarray, ndarray]:
-    return np.array([record.truth for record in records]), np.stack([record.windows.mean(0) for record in records])
-
-
-def _confusion(records: list[Verdict]) -> ndarray:
-    truth, probabilities = _gather(records)
-    return confusion(truth, probabilities.argmax(1), probabilities.shape[1])
+    return np.array([record.truth for record in records]), np.array([record.probabilities for record in records])
 
 # %% ../../nbs/4_tasks/03_classify.ipynb #14049142
-@TASKS.register("classify", place=1)
-class Classify(Task[Classifier, Verdict]):
+class ClassifyClips(Task[Classifier, Verdict]):
+    "How clips are drawn for training, and cut for prediction."
+
     labels = VideoClasses
     settings_type = ClassifySettings
     settings: ClassifySettings
@@ -107,16 +140,9 @@ class Classify(Task[Classifier, Verdict]):
     published = "f1"
     probed = True
 
-    def __init__(self, settings: ClassifySettings, classes: list[str]) -> None:
-        super().__init__(settings, classes)
-        names = [name.casefold() for name in classes]
-        if settings.positive and (len(classes) != 2 or settings.positive.casefold() not in names):
-            raise FprlError(f"Setting positive={settings.positive} must name one of two classes, not of {classes}.")
-        self.positive = names.index(settings.positive.casefold()) if settings.positive else 1
-        self.headline = settings.headline
-
-    def build(self, encoder: Encoder, fresh: bool = True) -> Classifier:
-        return Classifier(encoder, self.settings, len(self.classes))
+    def for_stills(self) -> dict[str, object]:
+        "Given a video, such a model judges a frame of each second."
+        return single_frames(self.settings.batch_size, self.settings.clip_frames) | {"clip_seconds": 1.0}
 
     def _window(self, video: Video) -> int:
         return min(len(video), max(1, round(self.settings.clip_seconds * len(video) / video.duration)))
@@ -141,22 +167,86 @@ class Classify(Task[Classifier, Verdict]):
             views = three_views(clip, size) if s.three_crops else plain_view(clip, size, keep_shape=True)[None]
             yield start, finite(model.logits(views)).softmax(-1).mean(0).cpu().numpy()
 
-    def writer(self) -> Writer:
-        return VerdictWriter(self.classes)
+# %% ../../nbs/4_tasks/03_classify.ipynb #090d69a7
+class BalancedClips(ClassifyClips):
+    "What each class weighs, and which one is named."
 
+    narrow = ("threshold",)
+    newer = ("balance",)
+
+    def __init__(self, settings: ClassifySettings, classes: list[str]) -> None:
+        super().__init__(settings, classes)
+        names = [name.casefold() for name in classes]
+        if settings.positive and (len(classes) != 2 or settings.positive.casefold() not in names):
+            raise FprlError(f"Setting positive={settings.positive} must name one of two classes, not of {classes}.")
+        if settings.threshold is not None and len(classes) != 2:
+            raise FprlError(f"Setting threshold is for two classes, and there are {len(classes)}. Leave it out.")
+        self.weights = [float(word) for word in settings.class_weights.split(",")] if settings.class_weights else []
+        if self.weights and len(self.weights) != len(classes):
+            raise FprlError(f"Setting class_weights needs one number for each of: {first_few(classes, 20)}.")
+        self.positive = names.index(settings.positive.casefold()) if settings.positive else 1
+        self.headline, self.threshold = settings.headline, settings.threshold
+        self.criterion = "balanced_accuracy" if settings.balance else "accuracy"
+
+    def build(self, encoder: Encoder, fresh: bool = True) -> Classifier:
+        return Classifier(encoder, self.settings, len(self.classes), self.weights)
+
+    def adapted(self, train: list[Labelled]) -> Self:
+        counts = np.bincount([item.targets[0] for item in train], minlength=len(self.classes))
+        present = counts[counts > 0]
+        if not self.settings.balance or 2 * present.min() >= present.max():
+            return self.changed(balance=False)
+        weights = ",".join(f"{x:.3g}" for x in ratio(len(train) / len(present), counts, otherwise=1))
+        return self.changed(class_weights=self.settings.class_weights or weights)
+
+    def calibrated(self, records: list[Verdict]) -> Self:
+        if not self.settings.balance or self.threshold is not None or len(self.classes) != 2:
+            return self
+        truth, probabilities = _gather(records)
+        rare = int(np.argmax(self.weights)) if self.weights else self.positive
+        level = f1_threshold(truth[:, None] == rare, probabilities[:, [rare]])
+        return self.changed(threshold=level if rare == self.positive else 1 - level)
+
+    def decide(self, probabilities: ndarray) -> ndarray:
+        "The class that is named, for probabilities (..., classes)."
+        if self.threshold is None:
+            return probabilities.argmax(-1)
+        return np.where(probabilities[..., self.positive] >= self.threshold, self.positive, 1 - self.positive)
+
+    def writer(self) -> Writer:
+        return VerdictWriter(self.classes, decide=self.decide)
+
+# %% ../../nbs/4_tasks/03_classify.ipynb #bddb30de
+@TASKS.register("classify", place=1)
+class Classify(BalancedClips):
     def compare(self, item: Labelled, predictions: Predictions) -> Verdict:
         starts, windows = zip(*predictions, strict=True)
         return Verdict(int(item.targets[0]), np.array(starts), np.array(windows))
 
+    def _judged(self, records: list[Verdict]) -> tuple[ndarray, ndarray, ndarray]:
+        "The true classes, the probabilities, and the classes that are named."
+        truth, probabilities = _gather(records)
+        said = [now if x.said is None else x.said for x, now in zip(records, self.decide(probabilities), strict=True)]
+        return truth, probabilities, np.array(said)
+
+    def _confusion(self, records: list[Verdict]) -> ndarray:
+        truth, _, said = self._judged(records)
+        return confusion(truth, said, len(self.classes))
+
     def score(self, records: list[Verdict]) -> Scores:
-        return classification_scores(*_gather(records), self.positive)
+        truth, probabilities, said = self._judged(records)
+        recalls = ratio(np.bincount(truth, truth == said), np.bincount(truth), otherwise=np.nan)
+        return classification_scores(truth, probabilities, self.positive, said) | {
+            "balanced_accuracy": mean_present(recalls)
+        }
 
     def per_class(self, records: list[Verdict]) -> dict[str, Scores]:
-        return by_class(self.classes, class_scores(_confusion(records)))
+        return by_class(self.classes, class_scores(self._confusion(records)))
 
     def per_video(self, record: Verdict) -> dict[str, object]:
-        probabilities = dict(zip(self.classes, record.windows.mean(0).tolist(), strict=True))
-        return {"label": self.classes[record.truth], "probabilities": probabilities}
+        probabilities = dict(zip(self.classes, record.probabilities.tolist(), strict=True))
+        predicted = self.classes[self._judged([record])[2][0]]
+        return {"label": self.classes[record.truth], "predicted": predicted, "probabilities": probabilities}
 
     def baselines(self, train: list[Labelled]) -> dict[str, Baseline]:
         def always(label: int) -> Baseline:
@@ -169,14 +259,21 @@ class Classify(Task[Classifier, Verdict]):
 
     def caveats(self, records: list[Verdict], baselines: Mapping[str, Scores]) -> list[str]:
         about = f"the class '{self.classes[self.positive]}'" if len(self.classes) == 2 else "the mean over classes"
-        return [f"F1, precision, recall and AUC are those of {about}."]
+        level = "" if self.threshold is None else f", which is named from a probability of {self.threshold:.3g}"
+        return [f"F1, precision, recall and AUC are those of {about}{level}."]
 
     def figures(self, model: Classifier, items: list[Labelled], records: list[Verdict]) -> dict[str, Plot]:
+        figures = {"confusion": plot_confusion(self._confusion(records), self.classes, f"{self.unit}s")}
         ribbons = {}
-        for item, record in zip(items[:24], records, strict=False):
+        for item, record in islice(((x, y) for x, y in zip(items, records, strict=True) if not x.video.still), 24):
             edges = np.append(record.starts, len(item.video)) * item.video.duration / len(item.video)
-            ribbons[f"{item.name} (is {self.classes[record.truth]})"] = edges, record.windows.argmax(1)
-        return {
-            "confusion": plot_confusion(_confusion(records), self.classes, "videos"),
-            "timelines": plot_timelines(ribbons, self.classes, "seconds", "The class of each window"),
-        }
+            ribbons[f"{item.name} (is {self.classes[record.truth]})"] = edges, self.decide(record.windows)
+        if ribbons:
+            return figures | {"timelines": plot_timelines(ribbons, self.classes, "seconds", "The class of each window")}
+        truth, probabilities, said = self._judged(records)
+        wrong = sorted(np.flatnonzero(truth != said), key=lambda i: probabilities[i, truth[i]])[:6]
+        if wrong:
+            pictures = [plain_view(items[i].video.frames([0], 160)[0], 160).permute(1, 2, 0) for i in wrong]
+            columns = [f"{items[i].caption(0)}\n{self.classes[truth[i]]} as {self.classes[said[i]]}" for i in wrong]
+            figures["mistakes"] = picture_grid({"": pictures}, columns, "The worst mistakes", inches=2)
+        return figures

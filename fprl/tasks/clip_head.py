@@ -6,6 +6,7 @@
 __all__ = ['TABLE_5', 'TABLE_5_UCF101', 'ClipSettings', 'training_clip', 'mix', 'ClipModel']
 
 # %% ../../nbs/4_tasks/02_clip_head.ipynb #c02fb0dd
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -70,8 +71,9 @@ class ClipModel(TaskModel):
 
     settings: ClipSettings
 
-    def __init__(self, encoder: Encoder, settings: ClipSettings, classes: int) -> None:
+    def __init__(self, encoder: Encoder, settings: ClipSettings, classes: int, weights: Sequence[float] = ()) -> None:
         super().__init__(encoder, settings)
+        self.weights = nn.Buffer(torch.tensor(weights), persistent=False) if weights else None  # of the classes
         self.norm = nn.LayerNorm(encoder.width) if settings.head_norm else nn.Identity()
         self.dropout, self.head = nn.Dropout(settings.dropout), nn.Linear(encoder.width, classes)
 
@@ -87,7 +89,11 @@ class ClipModel(TaskModel):
         s, pixels, targets = self.settings, batch["frames"], batch["label"]
         if self.training and (s.mixup or s.cutmix):
             pixels, targets = mix(pixels / 255, targets, self.head.out_features, s.mixup, s.cutmix)
-        return {"loss": F.cross_entropy(self.logits(pixels), targets, label_smoothing=s.label_smoothing)}
+        # PyTorch's own mean divides by the batch's weights, which cancels them in a batch of one class.
+        each = F.cross_entropy(
+            self.logits(pixels), targets, self.weights, reduction="none", label_smoothing=s.label_smoothing
+        )
+        return {"loss": each.mean()}
 
 # %% ../../nbs/4_tasks/02_clip_head.ipynb #a5bc8b6e
 TABLE_5: Values = {

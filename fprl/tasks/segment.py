@@ -38,6 +38,7 @@ from fprl.tasks.task import (
     TaskModel,
     examples,
     finite,
+    single_frames,
     spread,
 )
 from .writers import MaskWriter, Writer
@@ -155,6 +156,9 @@ class SegmentClips(FrameTask[Segmenter, Overlaps]):
     def writer(self) -> Writer:
         return MaskWriter(self.classes, self.mask)
 
+    def for_stills(self) -> dict[str, object]:
+        return single_frames(self.settings.batch_size, self.settings.clip_frames)
+
     def needed(self, item: Labelled) -> ndarray:
         return item.near(self.settings.clip_frames - 1)
 
@@ -248,7 +252,8 @@ class Segment(SegmentClips):
     def caveats(self, records: list[Overlaps], baselines: Mapping[str, Scores]) -> list[str]:
         if empty := sum(not record.counts[:, 1:].any() for record in records):
             return [
-                f"Test videos with only empty masks: {empty}. Each has a Dice of 1, or of 0 if anything is predicted."
+                f"Test {self.unit}s with only empty masks: {empty}. "
+                "Each has a Dice of 1, or of 0 if anything is predicted."
             ]
         return []
 

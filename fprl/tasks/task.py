@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Pool', 'Predictions', 'Baseline', 'Sample', 'Model', 'Record', 'TASKS', 'Thing', 'TaskSettings', 'TaskModel',
-           'pooled', 'Stage', 'Staged', 'Task', 'task_type', 'TaskSamples', 'finite', 'batched', 'spread', 'examples',
-           'FrameSettings', 'FrameTask']
+           'pooled', 'Stage', 'Staged', 'Task', 'task_type', 'TaskSamples', 'finite', 'batched', 'unit_of',
+           'single_frames', 'spread', 'examples', 'FrameSettings', 'FrameTask']
 
 # %% ../../nbs/4_tasks/01_task.ipynb #0d8d1ff4
 from abc import ABC, abstractmethod
@@ -160,6 +160,8 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
     probed: ClassVar[bool] = False  # whether it has a frozen linear probe
     optional: ClassVar[bool] = False  # whether a study runs it only when asked, or when no other task has labels
     narrow: ClassVar[Sequence[str]] = ()  # settings that a study passes on only with its name, as in classify_threshold
+    newer: ClassVar[Sequence[str]] = ()  # settings that its presets gained after a release, which older studies lack
+    unit: str = "video"  # what messages call the things that are scored
     thorough: bool = False  # whether to add the scores that are too slow for every validation
     streams: ClassVar[bool] = True  # whether predictions come while a video is read, or only at its end
 
@@ -173,6 +175,10 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
     def adapted(self, train: list[Labelled]) -> Self:
         "The task, with any setting filled in that depends on the training data."
         return self
+
+    def for_stills(self) -> dict[str, object]:
+        "The settings that suit a training set of stills. They replace the preset's, but not the user's."
+        return {}
 
     def review(self, labelled: LabelledSet, findings: Findings) -> None:
         "Note what a user should know about this data before training on it."
@@ -281,6 +287,16 @@ def batched(things: Iterable[Thing], size: int) -> Iterator[list[Thing]]:
     remaining = iter(things)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+def unit_of(items: Iterable[Labelled]) -> str:
+    "What to call these in a message."
+    return "image" if all(item.video.still for item in items) else "video"
+
+
+def single_frames(batch_size: int, clip_frames: int) -> dict[str, object]:
+    "Settings for clips of one frame, with as many pictures in a step as before. A batch grows to at most 32."
+    return {"clip_frames": 1, "batch_size": max(batch_size, min(batch_size * clip_frames, 32))}
 
 
 def spread(count: int, limit: int | None) -> ndarray:

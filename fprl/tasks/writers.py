@@ -117,9 +117,11 @@ class TimelineWriter(Writer):
 
     exclusive = True
 
-    def __init__(self, classes: Sequence[str], centred: bool = False) -> None:
+    def __init__(
+        self, classes: Sequence[str], centred: bool = False, decide: Callable[[ndarray], Any] = np.argmax
+    ) -> None:
         super().__init__(["label", *(f"p_{label}" for label in classes)])
-        self.classes, self.centred = classes, centred
+        self.classes, self.centred, self.decide = classes, centred, decide  # from probabilities to a class
 
     def edges(self, times: list[float], video: Video) -> ndarray:
         edges = super().edges(times, video)
@@ -135,7 +137,8 @@ class TimelineWriter(Writer):
 
     def sightings(self, prediction: ndarray, video: Video) -> list[Sighting]:
         probabilities = _numbers(prediction, len(self.classes))
-        return [Sighting(self.classes[probabilities.argmax()], float(probabilities.max()))]
+        label = int(self.decide(probabilities))
+        return [Sighting(self.classes[label], float(probabilities[label]))]
 
     def summary(self, name: str, mean: ndarray) -> dict[str, object]:
         "What to say of a video with these `mean` probabilities."
@@ -146,7 +149,7 @@ class TimelineWriter(Writer):
         for index, prediction in predictions:
             probabilities = _numbers(prediction, len(self.classes))
             times.append(output.video.times[index])
-            labels.append(int(probabilities.argmax()))
+            labels.append(int(self.decide(probabilities)))
             total += probabilities
             output.add(index, self.classes[labels[-1]], *probabilities.astype(float).round(4).tolist())
         edges = self.edges(times, output.video)
@@ -160,8 +163,8 @@ class VerdictWriter(TimelineWriter):
     "It also names the class of the whole video."
 
     def summary(self, name: str, mean: ndarray) -> dict[str, object]:
-        label = self.classes[int(mean.argmax())]
-        print(f"{name}: {label} ({mean.max():.2f})")
+        label = self.classes[named := int(self.decide(mean))]
+        print(f"{name}: {label} ({mean[named]:.2f})")
         return {"label": label, "probabilities": mean.tolist()}
 
     def gather(self, predictions: Iterable[tuple[int, ndarray]], video: Video) -> ndarray:
