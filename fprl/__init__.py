@@ -28,6 +28,7 @@ _HOMES = {
     "embed": "jobs.embed",
     "finetune": "jobs.finetune",
     "load_encoder": "encoders.weights",
+    "load_model": "shipping.predictor",
     "load_plugin": "core.plugins",
     "make_phantom": "phantom.dataset",
     "open_video": "video.open_video",

@@ -7,15 +7,16 @@ __all__ = ['EmbedSettings', 'clip_features', 'embed']
 
 # %% ../../nbs/library/12_jobs/10_embed.ipynb #3ad12cad
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy import ndarray
 from numpy.lib import format as npy
+from torch import Tensor
 
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike, atomic
@@ -41,13 +42,36 @@ class EmbedSettings(SourceSettings):
     clip_frames: int = setting(1, "Frames taken that make one feature. Its time is that of the first", ge=1, le=256)
 
 
+def _clips(video: Video, frames: ndarray, size: int, length: int) -> Iterator[Tensor]:
+    for clip in batched(video.stream(frames, size), length):
+        yield plain_view(np.array(clip + clip[-1:] * (length - len(clip))), size)
+
+
 @torch.no_grad()
+def _encoded(encoder: Encoder, clips: Iterable[Tensor], length: int) -> Iterator[ndarray]:
+    for batch in batched(clips, max(1, 8 // length)):
+        pixels = torch.stack(batch).to(encoder.mean.device)
+        yield from encoder(encoder.normalise(pixels)).mean((1, 2, 3)).float().cpu().numpy()
+
+
 def clip_features(encoder: Encoder, video: Video, frames: ndarray, size: int, length: int) -> Iterator[ndarray]:
     "One feature for each `length` of the `frames`. The last clip is filled up with its last frame."
-    clips = (clip + clip[-1:] * (length - len(clip)) for clip in batched(video.stream(frames, size), length))
-    for batch in batched(clips, max(1, 8 // length)):
-        pixels = plain_view(np.array(batch), size).to(encoder.mean.device)
-        yield from encoder(encoder.normalise(pixels)).mean((1, 2, 3)).float().cpu().numpy()
+    return _encoded(encoder, _clips(video, frames, size, length), length)
+
+
+def _all_features(
+    encoder: Encoder, videos: dict[str, Video], taken: dict[str, ndarray], size: int, length: int
+) -> Iterator[tuple[int, ndarray]]:
+    "Those of each video in turn, with a place to show progress by. Stills share their batches."
+    for still, group in groupby(videos, lambda name: videos[name].still):
+        names = list(group)
+        if still:
+            clips = (clip for name in names for clip in _clips(videos[name], taken[name], size, length))
+            yield from following(enumerate(_encoded(encoder, clips, length)), "stills", len(names))
+            continue
+        for name in names:
+            features = clip_features(encoder, videos[name], taken[name], size, length)
+            yield from following(zip(taken[name][::length], features, strict=True), name, len(videos[name]))
 
 # %% ../../nbs/library/12_jobs/10_embed.ipynb #12bd99cc
 def _write_npz(path: Path, columns: dict[str, ndarray], features: Iterator[ndarray], width: int) -> None:
@@ -70,13 +94,13 @@ def _holds_features(path: Path) -> bool:
 
 
 def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object) -> Path:
-    "Write the features of a video, or of every video under `source`, to the file `out`."
+    "Write the features of a video, or of every video and still under `source`, to the file `out`."
     s, out = EmbedSettings.parse(settings), Path(out).expanduser()
     if out.suffix.lower() not in (".npz", ".csv") or out.is_dir():
         raise FprlError(f"Cannot write features to {out}. Give a file name that ends in .npz or .csv.")
     if out.exists() and not _holds_features(out):
         raise FprlError(f"{out} exists, and does not hold features. Choose another name.")
-    videos, run = open_sources(source, s.fps), Run(weights)
+    videos, run = open_sources(source, s.fps, s.images), Run(weights)
     encoder = load_encoder(weights).to(pick_device(s.device))
     if names_architecture(weights):
         warn(f"{weights} has random weights. For trained ones, give a run folder, a file or a hub name.")
@@ -89,15 +113,7 @@ def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object
         "frames": np.concatenate([video.numbers[starts[name]] for name, video in videos.items()]),
         "times": np.concatenate([video.times[starts[name]] for name, video in videos.items()]),
     }
-    each = (
-        following(
-            zip(starts[name], clip_features(encoder, video, taken[name], size, s.clip_frames), strict=True),
-            name,
-            len(video),
-        )
-        for name, video in videos.items()
-    )
-    features = (feature for _, feature in chain.from_iterable(each))
+    features = (feature for _, feature in _all_features(encoder, videos, taken, size, s.clip_frames))
     if out.suffix.lower() == ".npz":
         _write_npz(out, columns, features, encoder.width)
     else:

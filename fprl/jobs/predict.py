@@ -8,45 +8,45 @@ __all__ = ['PREDICTION_FORMAT', 'SourceSettings', 'PredictSettings', 'open_sourc
 # %% ../../nbs/library/12_jobs/09_predict.ipynb #3ced1b79
 import shutil
 from pathlib import Path
-from typing import Literal
 
 from ..core.errors import FprlError, first_few, warn
 from ..core.files import PathLike, read_json, write_json
-from ..core.settings import Settings, setting
+from ..core.settings import setting
 from ..encoders.weights import fingerprint
 from ..labels.catalogue import Catalogue
 from ..labels.formats import find_formats
+from ..labels.kinds import ImageSettings, ReadOptions
 from ..labels.labelled import Findings
 from ..labels.layout import child_table, read_videos
-from ..labels.tables import table_writer
+from ..labels.tables import table_writer, write_table
+from ..shipping.answers import answers, as_trained, with_threshold
+from ..shipping.events import EVENT_COLUMNS, EventLog, event_rows
+from ..shipping.predictor import DeviceSettings, ModelSettings
 from ..tasks.model_file import load_model
-from ..tasks.task import TASKS, Task
+from ..tasks.task import Task, TaskModel
 from ..tasks.writers import Output
 from ..training.processes import pick_device
-from ..training.progress import following
-from ..video.cropping import Cropped, find_crop, is_combed
+from ..video.survey import NO_FOOTAGE, Images
 from ..video.video import FrameFolder, Video
 
 # %% ../../nbs/library/12_jobs/09_predict.ipynb #a91d495e
-class SourceSettings(Settings):
+class SourceSettings(ImageSettings, DeviceSettings):
     fps: float | None = setting(
         None, "The frame rate of folders of frames. If unset, from videos.csv, or 25 is assumed", gt=0
     )
-    device: Literal["auto", "cpu", "gpu"] = setting("auto", "auto is a CUDA GPU if there is one; gpu includes Apple's")
 
 
-class PredictSettings(SourceSettings):
-    crop: bool | None = setting(None, "Find and crop to the endoscope's picture. If unset, as the training videos were")
-    overlay: bool = setting(True, "Write the overlay video, for masks and boxes")
-    threshold: float | None = setting(
-        None, "Replaces the run's own: a box's least confidence, or a mask's least share", ge=0, le=1
+class PredictSettings(ModelSettings, SourceSettings):
+    overlay: bool = setting(True, "Write the overlay video for masks and boxes, and each still's painted picture")
+    flicker: float | None = setting(
+        None, "Seconds that are too brief for events.csv. If unset: 0.5 for findings, 5 for phases, less if short", ge=0
     )
 
 
-def _of_a_format(root: Path, fps: float | None) -> dict[str, Video]:
+def _of_a_format(root: Path, fps: float | None, options: ReadOptions) -> dict[str, Video]:
     "The videos of a data set whose format says what they are."
     try:
-        videos = next(filter(None, (source.videos() for source in find_formats(root, depth=0))), {})
+        videos = next(filter(None, (source.videos() for source in find_formats(root, 0, options))), {})
     except OSError as error:
         raise FprlError(f"Cannot read {error.filename}: {error.strerror}.") from None
     if not fps:
@@ -54,8 +54,8 @@ def _of_a_format(root: Path, fps: float | None) -> dict[str, Video]:
     return {name: FrameFolder(x.path, fps, x.names) if isinstance(x, FrameFolder) else x for name, x in videos.items()}
 
 
-def _catalogued(source: PathLike, fps: float | None) -> dict[str, Video]:
-    catalogue, findings, videos = Catalogue(Path(source)), Findings(limit=None), {}
+def _catalogued(source: PathLike, fps: float | None, options: ReadOptions) -> dict[str, Video]:
+    catalogue, findings, videos = Catalogue(Path(source), options), Findings(limit=None), {}
     if fps:
         catalogue.rates = dict.fromkeys(catalogue.paths, fps)
     elif (root := Path(source).expanduser()).is_dir() and (table := child_table(root, "videos.csv")):
@@ -68,16 +68,22 @@ def _catalogued(source: PathLike, fps: float | None) -> dict[str, Video]:
         findings.require_none(source)
     if findings.problems:
         warn(f"Skipping {len(findings.problems)} of {len(catalogue.paths)} videos: {first_few(findings.problems)}")
+    for why, names in catalogue.survey.notes.items():
+        if why != NO_FOOTAGE:
+            warn(f"{why} ({len(names)}): {first_few(names)}")
     return videos
 
 
-def open_sources(source: PathLike, fps: float | None) -> dict[str, Video]:
-    "The readable videos in `source`: a file, a folder of frames, a folder of either, or a data set in a known format."
-    root = Path(source).expanduser()
-    videos = _of_a_format(root, fps) if root.is_dir() else {}
-    videos = videos or _catalogued(source, fps)
-    if not all(video.rate_known for video in videos.values()):
-        warn("A folder of frames has no clock, so every frame is taken, and times assume 25 a second. Set fps.")
+def open_sources(source: PathLike, fps: float | None, images: Images = "auto") -> dict[str, Video]:
+    "The readable videos and stills in `source`: a file, a folder, or a data set in a known format."
+    root, options = Path(source).expanduser(), ReadOptions(images=images)
+    videos = _of_a_format(root, fps, options) if root.is_dir() else {}
+    videos = videos or _catalogued(source, fps, options)
+    if not all(video.rate_known or video.still for video in videos.values()):
+        warn(
+            "A folder of frames has no clock, so every frame is taken, and times assume 25 a second. "
+            "Set fps, or images=stills if the pictures are unrelated."
+        )
     return videos
 
 # %% ../../nbs/library/12_jobs/09_predict.ipynb #79f61305
@@ -95,46 +101,42 @@ def _claim(out: Path, about: dict[str, object]) -> None:
     write_json(marker, about)
 
 
-def _with_threshold(task: Task, threshold: float | None) -> Task:
-    if threshold is None:
-        return task
-    if task.name not in (takers := [name for name, x in TASKS.items() if "threshold" in x.settings_type.model_fields]):
-        raise FprlError(
-            f"The setting threshold is for {' and '.join(sorted(takers))}, and this is a run of {task.name}."
-        )
-    return task.changed(threshold=threshold)
+def _write(task: Task, model: TaskModel, videos: dict[str, Video], out: Path, s: PredictSettings) -> dict[str, object]:
+    "Write all but `prediction.json`. Returns what that says of each video."
+    writer, summaries, events = task.writer(), dict[str, object](), []
+    with table_writer(out / "predictions.csv", ["video", "frame", "time", *writer.columns]) as add_row:
+        for name, video, predictions in answers(task, model, videos):
+            output, log = Output(name, video, out, add_row, len(videos) == 1, s.overlay), EventLog(writer, video)
+            summary = writer.write(predictions if video.still else log.watch(predictions), output)
+            length = {"still": True} if video.still else {"seconds": round(video.duration, 3)}
+            summaries[name] = {"frames": len(video), **length, **summary}
+            if log.indices:
+                events.append(event_rows(log.events(s.flicker), output))
+        if not summaries:
+            raise FprlError("None of the stills can be read. Replace them.")
+    if events:
+        write_table(out / "events.csv", [EVENT_COLUMNS, *(row for rows in events for row in rows)])
+    writer.finish(out)
+    return summaries
 
 
 def predict(run: PathLike, source: PathLike, out: PathLike, **settings: object) -> Path:
-    "Apply the fine-tuned `run` to a video, or to every video under `source`. Returns the folder `out`."
+    "Apply the fine-tuned `run` to a video, or to every video and still under `source`. Returns the folder `out`."
     s, out, kept = PredictSettings.parse(settings), Path(out).expanduser(), load_model(run)
-    task, model, videos = _with_threshold(kept.task, s.threshold), kept.model, open_sources(source, s.fps)
-    crop = task.settings.crop_sources if s.crop is None else s.crop
-    if crop:
-        videos = {name: v if v.origin else Cropped(v, find_crop(v), is_combed(v)) for name, v in videos.items()}
-    summaries: dict[str, object] = {}
+    task, model = with_threshold(kept.task, s.threshold), kept.model
+    videos = as_trained(task, open_sources(source, s.fps, s.images), s.crop)
     about: dict[str, object] = {
         "format": PREDICTION_FORMAT,
         "task": task.name,
         "classes": task.classes,
         "model": fingerprint(model.state_dict()),
         "threshold": getattr(task, "threshold", None),
-        "videos": summaries,
+        "videos": {},
         "inputs": fingerprint({name: [len(video), video.size] for name, video in videos.items()}),
     }
     model.to(pick_device(s.device))
     _claim(out, about)
     task.cache = out / ".cache"  # so that a second try need not start again
-
-    writer = task.writer()
-    with table_writer(out / "predictions.csv", ["video", "frame", "time", *writer.columns]) as add_row:
-        for name, video in videos.items():
-            predictions = task.predict(model, video)
-            if task.streams:
-                predictions = following(predictions, name, len(video))
-            summary = writer.write(predictions, Output(name, video, out, add_row, len(videos) == 1, s.overlay))
-            summaries[name] = {"frames": len(video), "seconds": round(video.duration, 3), **summary}
-    writer.finish(out)
-    write_json(out / "prediction.json", about)
+    write_json(out / "prediction.json", about | {"videos": _write(task, model, videos, out, s)})
     shutil.rmtree(out / ".cache", ignore_errors=True)
     return out

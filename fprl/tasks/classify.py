@@ -9,7 +9,7 @@ __all__ = ['Classifier', 'CLASSIFY_PRESETS', 'ClassifySettings', 'clip_indices',
 # %% ../../nbs/4_tasks/03_classify.ipynb #2d88da7f
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple, Self
 
@@ -159,13 +159,21 @@ class ClassifyClips(Task[Classifier, Verdict]):
     @torch.no_grad()
     def predict(self, model: Classifier, video: Video, frames: ndarray | None = None) -> Iterator[tuple[int, ndarray]]:
         "The first index of each window, and its probabilities."
-        s, size = self.settings, self.settings.image_size
+        s = self.settings
         shape = len(video), self._window(video), s.clip_frames
         clips = spaced_clips(*shape, s.test_clips) if s.test_clips else covering_clips(*shape)
         for start, indices in clips:
-            clip = video.frames(indices, s.short_side)
-            views = three_views(clip, size) if s.three_crops else plain_view(clip, size, keep_shape=True)[None]
-            yield start, finite(model.logits(views)).softmax(-1).mean(0).cpu().numpy()
+            yield start, self._judged(model, [video.frames(indices, s.short_side)])[0]
+
+    @torch.no_grad()
+    def predict_stills(self, model: Classifier, stills: Sequence[Video]) -> list[ndarray]:
+        s = self.settings
+        return list(self._judged(model, [still.frames([0] * s.clip_frames, s.short_side) for still in stills]))
+
+    def _judged(self, model: Classifier, clips: list[ndarray]) -> ndarray:
+        size, three = self.settings.image_size, self.settings.three_crops
+        views = [three_views(clip, size) if three else plain_view(clip, size, keep_shape=True)[None] for clip in clips]
+        return finite(model.logits(torch.cat(views))).softmax(-1).unflatten(0, (len(clips), -1)).mean(1).cpu().numpy()
 
 # %% ../../nbs/4_tasks/03_classify.ipynb #090d69a7
 class BalancedClips(ClassifyClips):

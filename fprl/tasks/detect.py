@@ -6,7 +6,7 @@
 __all__ = ['DETECT_PRESETS', 'DetectSettings', 'Detector', 'DetectFrames', 'Detect']
 
 # %% ../../nbs/4_tasks/08_detect.ipynb #97a2bce3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -233,6 +233,15 @@ class DetectFrames(FrameTask[Detector, Matches]):
                 memory.update([next(ahead)])
             found = model.detect([memory[index] for index in indices]).cpu().numpy()
             yield target, found * [*(_frame_size(video) / s.image_size), 1, 1]
+
+    @torch.no_grad()
+    def predict_stills(self, model: Detector, stills: Sequence[Video]) -> list[ndarray]:
+        "Each is its own support."
+        s = self.settings
+        pixels = torch.cat([plain_view(still.frames([0], s.short_side), s.image_size) for still in stills])
+        levels = model.stage_one(pixels[None], singly=True)
+        found = (model.detect([_one_frame(levels, i)] * 2).cpu().numpy() for i in range(len(stills)))
+        return [x * [*(_frame_size(still) / s.image_size), 1, 1] for x, still in zip(found, stills, strict=True)]
 
 # %% ../../nbs/4_tasks/08_detect.ipynb #ff005277
 @TASKS.register("detect", place=3)

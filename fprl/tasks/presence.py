@@ -10,6 +10,7 @@ __all__ = ['SEPARATOR', 'PRESENCE_PRESETS', 'shown_in_rows', 'FrameFlags', 'Chol
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -48,7 +49,7 @@ from fprl.tasks.task import (
     finite,
     pooled,
 )
-from .writers import Output, Sighting, Writer
+from .writers import Output, Sighting, Writer, draw_sightings
 from ..video.video import Video, numbers_in
 
 # %% ../../nbs/4_tasks/13_presence.ipynb #2247c0c8
@@ -206,7 +207,9 @@ class PresenceWriter(Writer):
             times.append(output.video.times[index])
             flags.append(self.decide(probabilities))
             output.add(index, _joined(self.classes, flags[-1]), *probabilities.astype(float).round(4).tolist())
-        if len(times) > 1:
+        if output.video.still:
+            output.paint([partial(draw_sightings, self.sightings(probabilities, output.video))])
+        elif len(times) > 1:
             ribbons = _ribbons(self.edges(times, output.video), np.array(flags), self.classes)
             plot_timelines(ribbons, self.classes, "seconds", output.name).save(output.picture("timeline", "png"))
         return {}
@@ -265,6 +268,12 @@ class PresenceFrames(FrameTask[PresenceModel, Shown]):
         for batch in batched(zip(indices, video.stream(indices, s.short_side), strict=True), 16):
             logits = model.logits(plain_view(np.stack([frame for _, frame in batch]), s.image_size)[None])[0]
             yield from zip((index for index, _ in batch), finite(logits).sigmoid().cpu().numpy(), strict=True)
+
+    @torch.no_grad()
+    def predict_stills(self, model: PresenceModel, stills: Sequence[Video]) -> list[ndarray]:
+        s = self.settings
+        clips = [plain_view(still.frames([0], s.short_side), s.image_size) for still in stills]
+        return list(finite(model.logits(torch.stack(clips)))[:, 0].sigmoid().cpu().numpy())
 
 # %% ../../nbs/4_tasks/13_presence.ipynb #6bd3d1f8
 @TASKS.register("presence", place=6)
