@@ -6,7 +6,7 @@
 __all__ = ['SEGMENT_PRESETS', 'SegmentSettings', 'Segmenter', 'to_mask', 'Overlaps', 'SegmentClips', 'Segment']
 
 # %% ../../nbs/4_tasks/05_segment.ipynb #afc4ad35
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple, Self
 
@@ -195,6 +195,12 @@ class SegmentClips(FrameTask[Segmenter, Overlaps]):
             indices, pixels = map(np.array, zip(*clip, strict=True))
             logits = model.logits(plain_view(pixels, s.image_size)[None], torch.from_numpy(wanted[indices])[None])
             yield from zip(indices[wanted[indices]].tolist(), finite(logits), strict=True)
+
+    @torch.no_grad()
+    def predict_stills(self, model: Segmenter, stills: Sequence[Video]) -> list[Tensor]:
+        s = self.settings
+        clips = [plain_view(still.frames([0], s.short_side), s.image_size) for still in stills]
+        return list(finite(model.logits(torch.stack(clips), torch.ones(len(clips), 1, dtype=torch.bool))))
 
 # %% ../../nbs/4_tasks/05_segment.ipynb #712e243d
 @TASKS.register("segment", place=2)

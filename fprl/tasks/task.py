@@ -206,6 +206,15 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
     def predict(self, model: Model, video: Video, frames: ndarray | None = None) -> Predictions:
         "Predictions in order, for the whole video or for the `frames` of an arranged item."
 
+    def predict_stills(self, model: Model, stills: Sequence[Video]) -> list[Any]:
+        "What `predict` gives for each of a few stills. Override it to take them in one batch."
+        return [prediction for still in stills for _, prediction in self.predict(model, still)]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "predict" in vars(cls) and "predict_stills" not in vars(cls):  # an inherited one would bypass it
+            cls.predict_stills = Task.predict_stills  # type: ignore[method-assign]
+
     def writer(self) -> Writer:
         "What `fprl predict` writes with. This one takes a probability for each class."
         return TimelineWriter(self.classes)
