@@ -61,6 +61,8 @@ MOVED = {
     "labels.benchmarks:BENCHMARKS": "tasks.released_tables:BENCHMARKS",
     "labels.benchmarks:Benchmark": "tasks.released_tables:Benchmark",
     "labels.benchmarks:find_benchmarks": "tasks.released_tables:find_benchmarks",
+    "labels.boxes:read_coco": "labels.coco:read_coco",
+    "labels.boxes:read_voc": "labels.voc:read_voc",
     "labels.label_export:Prepared": "labels.kinds:Prepared",
     "labels.label_export:label_table": "tasks.released_tables:label_table",
     "labels.labelled:Catalogue": "labels.catalogue:Catalogue",

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.errors import FprlError
 from .box_labels import Boxes
-from .boxes import Annotation, BoxCollector, add_annotation, read_voc
+from .boxes import BoxCollector, add_annotation
 from .catalogue import Catalogue
 from .class_labels import FrameClasses, VideoClasses
 from .formats import FORMATS, LabelFormat
@@ -25,7 +25,9 @@ from .labelled import ClassNames, Findings, Labelled, LabelledSet
 from .layout import child, inside
 from .masks import Coding, attach_masks
 from .region_labels import Masks
+from .shapes import Annotation
 from .tables import read_table, read_text
+from .voc import read_voc
 from ..video.image_names import natural_key, numbers_in
 from ..video.open_video import open_video
 from ..video.video import FrameFolder, Video, list_images
@@ -128,7 +130,15 @@ def _kumc_videos(folder: Path, findings: Findings) -> Iterator[tuple[str, FrameF
                 groups[found[stem].folder, PurePosixPath(found[stem].image).parent, found[stem].size].append(stem)
             findings.note(f"{folder.name} has no folders, so its XML files sorted it into {len(groups)} videos.")
             for i, stems in enumerate(groups.values(), 1):
-                video = FrameFolder(place, names=[files[stem] for stem in stems])
+                numbers = [number for stem in stems if (number := found[stem].frame) is not None]
+                if len(set(numbers)) < len(stems):
+                    findings.note(
+                        "Frames whose XML gives no order go by their names, which may be shuffled", f"group_{i}"
+                    )
+                    numbers = []
+                else:  # the files' names are shuffled, and the XML has the name from before
+                    stems.sort(key=lambda stem: found[stem].frame or 0)
+                video = FrameFolder(place, names=[files[stem] for stem in stems], numbers=sorted(numbers))
                 yield f"{folder.name}/group_{i}", video, {stem: found[stem] for stem in stems}
 
 

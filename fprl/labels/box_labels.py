@@ -6,7 +6,10 @@
 __all__ = ['Boxes']
 
 # %% ../../nbs/library/16_formats/01_box_labels.ipynb #e74db12b
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -14,16 +17,23 @@ from numpy import ndarray
 
 from ..core.errors import FprlError
 from ..core.parallel import in_parallel
-from .boxes import CORNERS, MAX_BOXES, Box, BoxCollector, add_annotation, mask_boxes, read_coco, read_voc
+from .boxes import CORNERS, MAX_BOXES, BoxCollector, add_annotation, mask_boxes
 from .catalogue import Catalogue
-from .kinds import KINDS, LabelKind, ReadKind, ReadOptions, Unlisted
+from .coco import read_coco
+from .doubts import Numbering, settle_empty_frames
+from .exports import head_of
+from .kinds import KINDS, LabelKind, Prepared, ReadKind, ReadOptions, Unlisted
 from .label_export import boxes_into, kept_frames
-from .labelled import Findings, Labelled, LabelledSet, index_of, index_of_file
+from .labelled import Findings, Labelled, LabelledSet
 from .layout import LAYOUT
 from .masks import MaskFile
+from .placing import PictureFinder, place
 from .region_labels import Masks, per_frame_files
-from .tables import read_table
-from ..video.video import Video
+from .shapes import Shape
+from .tables import Row, read_table
+from .voc import read_voc
+from ..video.sorting import is_flat
+from ..video.video import Video, is_image
 
 # %% ../../nbs/library/16_formats/01_box_labels.ipynb #8d8fa790
 def _add_voc(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
@@ -34,22 +44,40 @@ def _add_voc(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
 
 
 def _add_coco(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
-    for found in read_coco(path):
+    pictures = list(read_coco(path.absolute(), videos.options.crowds, boxes.findings))
+    for folder in sorted({PurePosixPath(found.image).parent for found in pictures if not found.video}):
+        if folder.name and not is_flat(["", *folder.parts]):
+            with suppress(FprlError):  # here an image's folder is its video, however its frames look
+                videos.find(str(folder), path.name)
+    for name, video, index, found in place(pictures, PictureFinder(videos, boxes.findings)):
         with boxes.findings.collecting():
-            image, where = PurePosixPath(found.image), f"{path.name}, image {found.image}"
-            if not image.parent.name:
-                raise FprlError(f"{path.name} does not say which video an image is from. Name it <video>/<frame>.")
-            name = videos.find(str(image.parent), path.name)
-            add_annotation(boxes, name, videos[name], index_of_file(videos[name], image.name, where), found, where)
+            add_annotation(boxes, name, video, index or 0, found, f"{path.name}, image {found.image}")
+
+
+_IGNORED = ("difficult", "crowd", "iscrowd")
+
+
+def _shapes(row: Row) -> list[Shape]:
+    if not any(row.cells[corner] for corner in CORNERS):
+        return []
+    shape = Shape(row.text("label"), [row.number(corner) for corner in CORNERS], row.where)
+    if marked := [column for column in _IGNORED if row.cells[column].casefold() in ("1", "1.0", "true", "yes")]:
+        return [shape._replace(ignored="difficult" if marked == ["difficult"] else "crowd")]
+    return [shape]
 
 
 def _add_rows(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
-    for row in read_table(path, *Boxes.forms):
+    numbering = Numbering(videos.options.first_frame, boxes.findings)
+    for row in read_table(path, *Boxes.forms, optional=["frame", *_IGNORED]):
         with boxes.findings.collecting():
-            name, drawn = videos.find(row.text("video"), path.name), []
-            if any(row.cells[corner] for corner in CORNERS):
-                drawn.append(Box(row.text("label"), [row.number(corner) for corner in CORNERS], row.where))
-            boxes.add(name, videos[name], index_of(videos[name], row.whole("frame"), row.where), drawn)
+            if is_image(row.text("video")) and not row.cells["frame"]:
+                name, video, index = videos.picture(row.text("video"), row.where)
+            else:
+                video = videos[name := videos.find(row.text("video"), path.name)]
+                lone = video.still and not row.cells["frame"]
+                index = 0 if lone else numbering.index(video, row.whole("frame"), row.where)
+            boxes.add(name, video, index, _shapes(row))
+    numbering.report()
 
 # %% ../../nbs/library/16_formats/01_box_labels.ipynb #2c4c64a7
 def _boxes_from_masks(name: str, masks: LabelledSet, findings: Findings) -> LabelledSet:
@@ -69,6 +97,11 @@ def _boxes_from_masks(name: str, masks: LabelledSet, findings: Findings) -> Labe
     return LabelledSet(name, masks.layout, masks.classes[1:], masks.items, masks.published, masks.recognised_by)
 
 
+def _only_ignored(item: Labelled, crowd: int) -> Labelled:
+    "The same video, with its crowds or its difficult objects as its boxes."
+    return Labelled.of_frames(item.name, item.video, {i: x[x[:, 5] == crowd, :5] for i, x in item.ignored.items()})
+
+
 def _settle_unlisted(labelled: LabelledSet, unlisted: Unlisted, findings: Findings) -> None:
     missing = sum(len(item.video) - len(item.frames) for item in labelled.items)
     if missing and unlisted == "skip":
@@ -83,21 +116,24 @@ def _settle_unlisted(labelled: LabelledSet, unlisted: Unlisted, findings: Findin
 @KINDS.register("detect", place=2)
 class Boxes(LabelKind):
     files = ("boxes.csv", "boxes.json", "annotations.json", "boxes")
-    forms = (("video", "frame", "label", *CORNERS),)
+    forms = (("video", "frame", "label", *CORNERS), ("video", "label", *CORNERS))
     unit = "boxes"
     least_classes = 1
     columns = ("frame", "label", *CORNERS)
 
+    def takes(self, path: Path) -> bool:
+        "A JSON file that is a list of records is not COCO's, but Label Studio's or another tool's."
+        return path.suffix.lower() != ".json" or not re.match(r"\[\s*\{", head_of(path))
+
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
-        boxes = BoxCollector(findings)
+        boxes = BoxCollector(findings, videos.options.box_units)
         if path.is_dir():
             _add_voc(path, videos, boxes)
         elif path.suffix.lower() == ".json":
             _add_coco(path, videos, boxes)
         else:
             _add_rows(path, videos, boxes)
-        labelled = LabelledSet(self.name, LAYOUT, boxes.names.names, boxes.items())
-        labelled.reorder(boxes.names.in_order)
+        settle_empty_frames(labelled := boxes.labelled(LAYOUT), videos.options.empty_frames, findings)
         return labelled
 
     def gather(self, read: ReadKind, options: ReadOptions, findings: Findings) -> LabelledSet | None:
@@ -109,8 +145,8 @@ class Boxes(LabelKind):
         return labelled
 
     def needs(self, options: ReadOptions) -> str:
-        masks = Masks().needs(options)
-        return masks if options.boxes_from == "masks" else f"{super().needs(options)}; or {masks}"
+        table, masks = "boxes.csv, with the columns video, frame, label, x1, y1, x2 and y2", Masks().needs(options)
+        return masks if options.boxes_from == "masks" else f"{table}; or a labelling tool's export; or {masks}"
 
     def classes_in(self, item: Labelled) -> ndarray:
         return np.concatenate([boxes[:, 4] for boxes in item.targets]).astype(int)
@@ -120,8 +156,8 @@ class Boxes(LabelKind):
 
     def rows(self, item: Labelled, video: Video, classes: list[str], findings: Findings) -> Iterator[list[object]]:
         assert video.origin
-        for number, place in kept_frames(item, video, findings).items():
-            boxes = item.targets[place]
+        for number, at in kept_frames(item, video, findings).items():
+            boxes = item.targets[at]
             corners = boxes_into(boxes[:, :4], video.origin, video.size).round(2)
             inside = (corners[:, 2:] > corners[:, :2]).all(1) & (corners[:, 2:].max(1, initial=0) >= 2)
             if not inside.all():
@@ -130,3 +166,15 @@ class Boxes(LabelKind):
                 yield [number, "", "", "", "", ""]
             for box, label in zip(corners[inside].tolist(), boxes[inside, 4], strict=True):
                 yield [number, classes[int(label)], *box]
+
+    def table(self, labelled: LabelledSet, prepared: Prepared, findings: Findings) -> list[list[object]]:
+        "The columns for ignored boxes are there only if some are."
+        header, *rows = super().table(labelled, prepared, findings)
+        if not any(item.ignored for item in labelled.items):
+            return [header, *rows]
+        table = [[*header, "difficult", "crowd"], *([*row, 0, 0] for row in rows)]
+        for crowd in (0, 1):
+            items = [_only_ignored(item, crowd) for item in labelled.items if item.ignored]
+            rows = super().table(replace(labelled, items=items), prepared, Findings())[1:]
+            table += [[*row, 1 - crowd, crowd] for row in rows if row[2]]
+        return table

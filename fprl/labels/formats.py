@@ -6,6 +6,7 @@
 __all__ = ['FORMATS', 'LabelFormat', 'find_formats']
 
 # %% ../../nbs/library/05_labels/05_formats.ipynb #fb8b951b
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..core.errors import FprlError, warn
 from ..core.registry import Registry
 from .kinds import LabelKind, ReadOptions
 from .labelled import Findings, LabelledSet
-from ..video.video import Video
+from ..video.video import IMAGE_SUFFIXES, Video
 
 # %% ../../nbs/library/05_labels/05_formats.ipynb #7bc46b01
 class LabelFormat(ABC):
@@ -27,6 +28,8 @@ class LabelFormat(ABC):
     landmarks: ClassVar[Set[str]] = frozenset()  # folders, or files with a suffix, that lie side by side
     archive: ClassVar[bool] = True  # whether it may lie below the data folder, and owns all that lies below it
     exclusive: ClassVar[bool] = False  # whether other formats would mistake its files for theirs
+    deep: ClassVar[bool] = False  # whether it is asked last, with the paths of the files at any depth as `names`
+    tentative: ClassVar[Set[str]] = frozenset()  # kinds that it offers, but that its labels may not suit
     folds: ClassVar[int] = 1  # how many splits it publishes, of which `fold` is the one to read
     advice: ClassVar[str] = ""  # for a user who has given a folder beside this one
     options = ReadOptions()  # the user's, from before `recognise` is asked
@@ -79,7 +82,7 @@ def _search(folder: Path, given: bool, options: ReadOptions) -> tuple[list[Label
     folders = [path for path in entries if path.is_dir()]
     names = {path.name.lower() for path in folders} | {path.name.lower() for path in entries if path.suffix}
     found = []
-    for candidate in (format_type(folder) for format_type in FORMATS.values() if given or format_type.archive):
+    for candidate in (x(folder) for x in FORMATS.values() if (given or x.archive) and not x.deep):
         candidate.options = options
         if reason := candidate.recognise(names):
             candidate.reason = reason
@@ -90,9 +93,7 @@ def _search(folder: Path, given: bool, options: ReadOptions) -> tuple[list[Label
     return found, [path for path in folders if path.name.lower() not in ("videos", "masks")]
 
 
-def find_formats(root: Path, depth: int = 3, options: ReadOptions | None = None) -> Iterator[LabelFormat]:
-    "The formats at or below the folder `root`, the nearest first. It looks no further than it is asked to."
-    options = options or ReadOptions()
+def _nearest_first(root: Path, depth: int, options: ReadOptions) -> Iterator[LabelFormat]:
     found, level = _search(root, True, options)
     yield from found
     for _ in range(depth):
@@ -105,3 +106,37 @@ def find_formats(root: Path, depth: int = 3, options: ReadOptions | None = None)
             yield from found
             below += inner
         level = below
+
+# %% ../../nbs/library/05_labels/05_formats.ipynb #faf0dbed
+def _label_files(root: Path) -> set[str]:
+    "The paths from `root` of all files but images."
+    found, visited = set[str](), set[str]()
+    for folder, folders, files in os.walk(root, followlinks=True):
+        ours = folder != str(root) and not {"prediction.json", "study.json", "log.jsonl", "corpus.json"}.isdisjoint(
+            files
+        )
+        if ours or (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
+        start, images = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts), tuple(IMAGE_SUFFIXES)
+        found |= {start + name for name in files if name[0] != "." and not name.lower().endswith(images)}
+    return found
+
+
+def find_formats(root: Path, depth: int = 3, options: ReadOptions | None = None) -> Iterator[LabelFormat]:
+    "The formats at or below the folder `root`, the nearest first. A `depth` under 3 leaves out the `deep` ones."
+    options, earlier = options or ReadOptions(), []
+    for source in _nearest_first(root, depth, options):
+        earlier.append(source)
+        yield source
+    if depth < 3:
+        return
+    names, offered = _label_files(root), {name for source in earlier for name in source.offers()}
+    for source in (format_type(root) for format_type in FORMATS.values() if format_type.deep):
+        source.options = options
+        if reason := source.recognise(names):
+            source.reason = reason
+            if not (source.offers() and offered.issuperset(source.offers())):
+                yield source

@@ -37,6 +37,7 @@ class Labelled:
     targets: Any  # an array or a list, as the kind of labels has it
     patient: str | None = None
     split: str | None = None  # train, val or test, if the data says
+    ignored: dict[int, ndarray] = field(default_factory=dict)  # by index, (n, 6): corners, class, whether a crowd
 
     @classmethod
     def of_frames(cls, name: str, video: Video, targets: Mapping[int, object], **more: str | None) -> "Labelled":
@@ -90,6 +91,7 @@ class LabelledSet:
         new = np.array([order.index(name) for name in self.classes], int)
         for item in self.items:
             item.targets = self.kind.renumbered(item, new)
+            item.ignored = {i: np.c_[x[:, :4], new[x[:, 4].astype(int)], x[:, 5]] for i, x in item.ignored.items()}
         self.classes = order
 
     def fingerprint(self) -> str:
@@ -99,6 +101,8 @@ class LabelledSet:
             digest.update(ascii((item.name, len(item.video), item.video.size, item.frames.tolist())).encode())
             for target in item.targets if isinstance(item.targets, list) else [item.targets]:
                 digest.update(np.asarray(getattr(target, "checksum", target), float).tobytes())
+            for index, regions in item.ignored.items():
+                digest.update(np.append(index, regions).tobytes())
         return digest.hexdigest()[:16]
 
 # %% ../../nbs/library/05_labels/03_labelled.ipynb #d264ea7d

@@ -49,8 +49,8 @@ def child_table(folder: Path, name: str) -> Path | None:
 
 def label_file(root: Path, task: str) -> Path | None:
     "The file or folder with the labels of the kind called `task`, if there is one."
-    for name in KINDS.find(task).files:
-        if path := child_table(root, name):
+    for name in (kind := KINDS.find(task)()).files:
+        if (path := child_table(root, name)) and kind.takes(path):
             return path
     return None
 
