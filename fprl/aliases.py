@@ -61,6 +61,7 @@ MOVED = {
     "labels.benchmarks:BENCHMARKS": "tasks.released_tables:BENCHMARKS",
     "labels.benchmarks:Benchmark": "tasks.released_tables:Benchmark",
     "labels.benchmarks:find_benchmarks": "tasks.released_tables:find_benchmarks",
+    "labels.boxes:Annotation": "labels.shapes:Annotation",
     "labels.boxes:read_coco": "labels.coco:read_coco",
     "labels.boxes:read_voc": "labels.voc:read_voc",
     "labels.label_export:Prepared": "labels.kinds:Prepared",
