@@ -231,18 +231,18 @@ class Classify(BalancedClips):
         starts, windows = zip(*predictions, strict=True)
         return Verdict(int(item.targets[0]), np.array(starts), np.array(windows))
 
-    def _judged(self, records: list[Verdict]) -> tuple[ndarray, ndarray, ndarray]:
+    def _verdicts(self, records: list[Verdict]) -> tuple[ndarray, ndarray, ndarray]:
         "The true classes, the probabilities, and the classes that are named."
         truth, probabilities = _gather(records)
         said = [now if x.said is None else x.said for x, now in zip(records, self.decide(probabilities), strict=True)]
         return truth, probabilities, np.array(said)
 
     def _confusion(self, records: list[Verdict]) -> ndarray:
-        truth, _, said = self._judged(records)
+        truth, _, said = self._verdicts(records)
         return confusion(truth, said, len(self.classes))
 
     def score(self, records: list[Verdict]) -> Scores:
-        truth, probabilities, said = self._judged(records)
+        truth, probabilities, said = self._verdicts(records)
         recalls = ratio(np.bincount(truth, truth == said), np.bincount(truth), otherwise=np.nan)
         return classification_scores(truth, probabilities, self.positive, said) | {
             "balanced_accuracy": mean_present(recalls)
@@ -253,7 +253,7 @@ class Classify(BalancedClips):
 
     def per_video(self, record: Verdict) -> dict[str, object]:
         probabilities = dict(zip(self.classes, record.probabilities.tolist(), strict=True))
-        predicted = self.classes[self._judged([record])[2][0]]
+        predicted = self.classes[self._verdicts([record])[2][0]]
         return {"label": self.classes[record.truth], "predicted": predicted, "probabilities": probabilities}
 
     def baselines(self, train: list[Labelled]) -> dict[str, Baseline]:
@@ -278,7 +278,7 @@ class Classify(BalancedClips):
             ribbons[f"{item.name} (is {self.classes[record.truth]})"] = edges, self.decide(record.windows)
         if ribbons:
             return figures | {"timelines": plot_timelines(ribbons, self.classes, "seconds", "The class of each window")}
-        truth, probabilities, said = self._judged(records)
+        truth, probabilities, said = self._verdicts(records)
         wrong = sorted(np.flatnonzero(truth != said), key=lambda i: probabilities[i, truth[i]])[:6]
         if wrong:
             pictures = [plain_view(items[i].video.frames([0], 160)[0], 160).permute(1, 2, 0) for i in wrong]
