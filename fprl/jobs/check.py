@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 from ..core.errors import FprlError, FprlWarning, did_you_mean, first_few
 from ..core.files import PathLike
 from .presets import resolve
-from .pretrain import open_corpus
+from .pretrain import find_footage, open_corpus
 from .task_presets import resolve_task
 from ..labels.kinds import ReadOptions
 from ..labels.labelled import Findings, LabelledSet
 from ..labels.splits import Splits, make_splits
+from ..labels.survey_notes import note_survey
 from ..tasks.task import TASKS, Task, TaskSettings, task_type
 from ..tasks.task_labels import read_labels
 
@@ -61,10 +62,13 @@ def _warnings_as_notes(findings: Findings) -> Iterator[None]:
 def _check_corpus(data: PathLike, preset: str, changes: dict[str, object], findings: Findings) -> Report:
     s = resolve(preset, changes)
     with findings.collecting():
-        corpus = open_corpus(data, s)
+        footage = find_footage(data, s.images)
+        corpus = open_corpus(data, s, footage)
+        note_survey(footage.videos, findings)
         for problem in list(corpus.skipped.values())[:100]:
             findings.problem(problem)
         sizes = {"videos": len(corpus.videos), "frames": sum(map(len, corpus.videos)), "clips": len(corpus)}
+        sizes["stills"] = corpus.stills
         splits = {"train": corpus.names}
         if corpus.left_out:
             splits["left_out"] = corpus.left_out
@@ -80,6 +84,7 @@ def _check_labels(task: str, data: PathLike, settings: TaskSettings, findings: F
         "layout": labelled.layout,
         "recognised_by": labelled.recognised_by,
         "videos": len(labelled.items),
+        "stills": sum(item.video.still for item in labelled.items),
         "labels": labelled.counts(),
         "frames": sum(len(item.video) for item in labelled.items),
         "labelled_frames": sum(len(item.frames) for item in labelled.items),
@@ -104,14 +109,21 @@ def check(task: str, data: PathLike, preset: str = "laptop", **settings: object)
     return {**nothing, **found, "problems": findings.problems, "notes": findings.notes}
 
 # %% ../../nbs/library/12_jobs/05_check.ipynb #076137b6
+def _sizes(report: Report) -> str:
+    "A report counts a still as a video of one frame too. Here it stands once."
+    stills = report.get("stills", 0)
+    sizes = {name: report.get(name, 0) - stills for name in ("videos", "frames", "labelled_frames", "clips")}
+    sizes = {"videos": 0, "stills": stills, "patients": report.get("patients", 0)} | sizes
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in sizes.items() if count > 0)
+
+
 def describe(report: Report) -> str:
     "A report of `check` as text, without its problems."
     lines = [f"Layout   {report['layout']}"] if "layout" in report else []
     if report.get("recognised_by"):
         lines.append(f"Known by {report['recognised_by']}")
     if report["videos"]:
-        sizes = [name for name in ("videos", "patients", "frames", "labelled_frames", "clips") if report.get(name)]
-        lines.append("Data     " + ", ".join(f"{report[name]:,} {name.replace('_', ' ')}" for name in sizes))
+        lines.append(f"Data     {_sizes(report)}")
     if report["labels"]:
         counts = (f"{name} {count:,}" for name, count in report["labels"].items())
         lines.append(f"Labels   {task_type(report['task']).labels.unit} by class: {first_few(counts, 20)}")

@@ -29,8 +29,9 @@ from fprl.encoders.weights import (
 from .check import understand
 from .results import assess, data_caveats, format_result
 from .task_presets import as_begun, resolve_task
-from ..labels.held_out import leak_caveats, record_footage, seen_by
+from ..labels.kinds import read_as_begun
 from ..labels.labelled import Findings, Labelled
+from ..labels.seen import leak_caveats, record_footage, seen_by
 from ..labels.splits import Splits
 from ..methods.figures import plot_curves
 from ..tasks.model_file import FIRST_STAGE_FILE, MODEL_FILE, Finetuned, load_model, read_about, save_model
@@ -196,14 +197,15 @@ def finetune(
     **settings: object,
 ) -> Run:
     "Train a `task` on the labels under `data`, from `weights` or from scratch, and test it. The same call resumes."
-    run = Run(out)
+    if (run := Run(out)).config_file.exists():
+        settings = {**read_as_begun(run.config["settings"]), **settings}
     s = as_begun(resolve_task(task, preset, settings), run, given=settings)
     if weights is not None and "encoder" in settings:
         raise FprlError("The weights decide the architecture. Give weights or the setting encoder, not both.")
 
     def require_this_run() -> None:
         run.require_job(task, data)
-        run.require_settings(s, OPERATIONAL | {"processes"})  # which is compared as an input
+        run.require_settings(s, OPERATIONAL | {"images", "processes"})  # whose effects are compared as inputs
 
     require_this_run()
     if should_launch(s):

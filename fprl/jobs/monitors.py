@@ -84,7 +84,8 @@ class Monitor:
     def _read_labels(self, root: Path, s: RunSettings) -> None:
         found = probed_tasks(root) if root.is_dir() else []
         self.task = s.probe_task or (found[0] if found else "segment")  # whose reader then says what is missing
-        labelled = read_labels(self.task, root, findings := Findings())
+        images = "folders" if s.images == "folders" else "auto"  # the others speak of the run's own data
+        labelled = read_labels(self.task, root, findings := Findings(), images=images)
         findings.require_none(root)
         splits = make_splits(labelled, SplitSettings(), findings)
         self.train = gather_examples(self.task, splits.train, s.image_size, limit=1000)

@@ -18,8 +18,9 @@ from ..encoders.contract import Encoder
 from ..encoders.weights import build_encoder, load_encoder, names_architecture
 from .results import RESULT_FORMAT, Result, data_caveats, protocol_caveats
 from ..labels.class_labels import ClassLabels
-from ..labels.held_out import leak_caveats
+from ..labels.kinds import ReadSettings, read_options
 from ..labels.labelled import Findings, LabelledSet
+from ..labels.seen import leak_caveats
 from ..labels.splits import Splits, SplitSettings, by_patient, make_folds, make_splits
 from ..tasks.metrics import bootstrap
 from ..tasks.probe import Examples, fold_scores, gather_examples, probe_for, probe_metric, trivial_scores
@@ -28,7 +29,7 @@ from ..training.processes import pick_device
 from ..training.settings import Device
 
 # %% ../../nbs/library/12_jobs/08_probe.ipynb #9ab49083
-class ProbeSettings(SplitSettings):
+class ProbeSettings(SplitSettings, ReadSettings):
     image_size: int = setting(128, "Side of the square that frames are squeezed to", ge=32, le=1024, multiple_of=16)
     max_frames: int = setting(
         4000, "About this many frames at most train, and as many test (under folds, in all)", ge=1, le=100_000
@@ -40,17 +41,17 @@ class ProbeSettings(SplitSettings):
     folds: int | None = setting(None, "Test every labelled video, by cross-validation over patients", ge=2, le=100)
 
 # %% ../../nbs/library/12_jobs/08_probe.ipynb #30ed5b78
-def probe_labels(task: str, data: PathLike) -> LabelledSet:
+def probe_labels(task: str, data: PathLike, s: ReadSettings | None = None) -> LabelledSet:
     "The labelled videos, before any split."
     probe_for(task)  # which refuses a task that has none
-    labelled = read_labels(task, data, findings := Findings())
+    labelled = read_labels(task, data, findings := Findings(), **read_options(s or ReadSettings())._asdict())
     findings.require_none(data)
     return labelled
 
 
 def probe_splits(task: str, data: PathLike, s: ProbeSettings) -> Splits:
     "Fine-tuning's splits, with `label_fraction` of the validation videos among those that train."
-    train, val, test = make_splits(probe_labels(task, data), s, Findings())
+    train, val, test = make_splits(probe_labels(task, data, s), s, Findings())
     return Splits(train + val[: round(s.label_fraction * len(val))], [], test)
 
 
@@ -58,7 +59,7 @@ def probe_folds(task: str, data: PathLike, s: ProbeSettings) -> list[Splits]:
     "The splits that a probe is fitted to, one after another."
     if s.folds and (idle := s.model_dump(include={"split", "val_fraction", "test_fraction"}, exclude_defaults=True)):
         raise FprlError(f"Setting folds draws splits of its own. Give folds or {min(idle)}, not both.")
-    return make_folds(probe_labels(task, data), s, s.folds) if s.folds else [probe_splits(task, data, s)]
+    return make_folds(probe_labels(task, data, s), s, s.folds) if s.folds else [probe_splits(task, data, s)]
 
 
 def _examples(task: str, folds: list[Splits], s: ProbeSettings) -> list[tuple[list[Examples], list[Examples]]]:

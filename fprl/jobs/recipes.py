@@ -11,6 +11,7 @@ from typing import Any
 
 from ..core.errors import FprlError
 from .presets import resolve
+from ..labels.kinds import read_as_begun
 from ..methods.method import Preset
 
 # %% ../../nbs/library/12_jobs/12_recipes.ipynb #0464fad8
@@ -61,7 +62,7 @@ LAPTOP_RECIPE = recipe_number("laptop")
 def as_begun(config: Mapping[str, Any], preset: str) -> Preset:
     "The settings that let the run with this `config` go on under `preset` as it began."
     stored = config["settings"]
-    kept: Preset = {}
+    kept: Preset = {**read_as_begun(stored)}
     if "held_out" not in stored:
         kept["held_out"] = "use"
     if preset != config.get("preset"):

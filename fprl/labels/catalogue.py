@@ -9,7 +9,7 @@ __all__ = ['Shelf', 'Sortable', 'Catalogue']
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -65,6 +65,14 @@ class Shelf:
         "The name of the source that an image is in, and its index there."
         return self._holders.get(image.parent, {}).get(image.name)
 
+    def paths_of(self, names: Iterable[str]) -> set[Path]:
+        "The files and folders of these sources. Frames that share a folder with other sources are named one by one."
+        paths = set()
+        for source in (self.sources[name] for name in names):
+            alone = not source.names or len(source.names) == len(self._holders[source.path])
+            paths.update([source.path] if alone else source.files)
+        return paths
+
     def open(self, name: str) -> Video:
         "A video, opened afresh and not remembered."
         return self.sources[name].open(self.rates.get(name))
@@ -109,7 +117,7 @@ class Sortable(Shelf):
         "Put each of these images into the named video, as the frame of that number."
         wanted: dict[Path, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
         for image, (video, number) in frames.items():
-            if self.holder(image):
+            if self.holder(image) and self.options.images != "folders":
                 wanted[image.parent][video][image.name] = number
         for folder, videos in wanted.items():
             self._regroup(folder, videos)
@@ -138,6 +146,8 @@ class Sortable(Shelf):
 
     def state(self, splits: Mapping[Path, str]) -> None:
         "Give these images or recordings their splits. A video of frames is divided where they divide it."
+        if self.options.images == "folders":
+            return
         self.tree.listed |= splits
         for folder in {path.parent for path in splits} & {x.path for x in self.sources.values() if x.names}:
             for name, source in self._take(folder).items():

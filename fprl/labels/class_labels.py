@@ -15,8 +15,9 @@ from numpy import ndarray
 
 from ..core.errors import FprlError
 from .catalogue import Catalogue
+from .doubts import Numbering
 from .kinds import KINDS, LabelKind
-from .labelled import ClassNames, Findings, Labelled, LabelledSet, index_of, require_numbers
+from .labelled import ClassNames, Findings, Labelled, LabelledSet, require_numbers
 from .layout import LAYOUT
 from .tables import Row, read_table
 from ..video.video import Video
@@ -60,10 +61,10 @@ class VideoClasses(ClassLabels):
         yield [classes[item.targets[0]]]
 
 # %% ../../nbs/library/05_labels/10_class_labels.ipynb #3fc2608a
-def _stretch(row: Row, video: Video, findings: Findings) -> tuple[int, int]:
+def _stretch(row: Row, video: Video, numbering: Numbering, findings: Findings) -> tuple[int, int]:
     "The first and last index of a row's stretch."
     if "frame" in row.cells:
-        index = index_of(video, row.whole("frame"), row.where)
+        index = numbering.index(video, row.whole("frame"), row.where)
         return index, index
     require_numbers(video)
     edges = []
@@ -71,7 +72,8 @@ def _stretch(row: Row, video: Video, findings: Findings) -> tuple[int, int]:
         timed = ":" in row.cells[column]
         if timed and not video.rate_known:
             raise row.refuse(column, "but a folder of frames has no clock. Give frames, or its fps in videos.csv")
-        scale, value = (video.times, row.seconds(column)) if timed else (video.numbers, row.whole(column))
+        scale = video.times if timed else video.numbers
+        value = row.seconds(column) if timed else row.whole(column) + numbering.shift(video)
         edges.append(int(np.searchsorted(scale, value + slack)))
         step = 1 / video.fps if timed else 1
         if column == "start" and value > scale[-1] + step / 2:
@@ -114,11 +116,13 @@ class FrameClasses(ClassLabels):
 
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
         names, stretches, items = ClassNames(), defaultdict(list), []
+        numbering = Numbering(videos.options.first_frame, findings)
         for row in read_table(path, *self.forms):
             with findings.collecting():
                 name = videos.find(row.text("video"), path.name)
-                stretch = *_stretch(row, videos[name], findings), names.number(row.text("label")), row.where
+                stretch = *_stretch(row, videos[name], numbering, findings), names.number(row.text("label")), row.where
                 stretches[name].append(stretch)
+        numbering.report()
         for name in stretches:
             labels = _paint(len(videos[name]), stretches[name], findings)
             if len(frames := np.flatnonzero(labels >= 0)):

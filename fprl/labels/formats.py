@@ -8,15 +8,17 @@ __all__ = ['FORMATS', 'LabelFormat', 'find_formats']
 # %% ../../nbs/library/05_labels/05_formats.ipynb #fb8b951b
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from ..core.errors import FprlError, warn
+from ..core.errors import FprlError
 from ..core.registry import Registry
 from .kinds import LabelKind, ReadOptions
-from .labelled import Findings, LabelledSet
-from ..video.video import IMAGE_SUFFIXES, Video
+from .labelled import Findings, Labelled, LabelledSet
+from ..video.sources import files_of
+from ..video.video import IMAGE_SUFFIXES, FrameFolder, Video
 
 # %% ../../nbs/library/05_labels/05_formats.ipynb #7bc46b01
 class LabelFormat(ABC):
@@ -32,6 +34,9 @@ class LabelFormat(ABC):
     tentative: ClassVar[Set[str]] = frozenset()  # kinds that it offers, but that its labels may not suit
     folds: ClassVar[int] = 1  # how many splits it publishes, of which `fold` is the one to read
     advice: ClassVar[str] = ""  # for a user who has given a folder beside this one
+    arranges: ClassVar[bool] = True  # whether its labels may tell videos or splits that the files' names do not
+    last_resort: ClassVar[bool] = False  # whether it is tried only where no other format is found
+    sure = True  # if not, it is read when its kind is asked for, but never offered unasked
     options = ReadOptions()  # the user's, from before `recognise` is asked
 
     def __init__(self, folder: Path) -> None:
@@ -58,35 +63,60 @@ class LabelFormat(ABC):
         "What `predict` runs on, by name, if that is not simply each recording and folder of frames in the folder."
         return None
 
+    @cached_property
+    def _items(self) -> dict[str, list[Labelled]]:
+        return {}
+
+    def labelled_videos(self, kind: LabelKind) -> list[Labelled]:
+        "The items that `read` gives, whatever is wrong with single labels. They are read once."
+        if kind.name not in self._items:
+            items = self.read(kind, Findings(limit=None)).items
+            if odd := next((item for item in items if item.split not in (None, "train", "val", "test")), None):
+                raise FprlError(f"It gives {odd.name} the split '{odd.split}', which should be train, val or test.")
+            self._items[kind.name] = items
+        return self._items[kind.name]
+
     def held_out(self, kind: LabelKind) -> set[Path]:
-        "The videos that pretraining must not see: those for validation and test, and their patients' others."
-        items = self.read(kind, Findings(limit=None)).items
-        for item in items:
-            if item.split not in (None, "train", "val", "test"):
-                raise FprlError(f"It gives {item.name} the split '{item.split}', which should be train, val or test.")
+        "What pretraining must not see: the videos for validation and test, and their patients' others."
+        items = self.labelled_videos(kind)
         held = [item for item in items if item.split in ("val", "test")]
         patients = {item.patient for item in held if item.patient}
         held += [item for item in items if item.split is None and item.patient in patients]
-        paths = {item.video.path for item in held}
-        if mixed := paths & {item.video.path for item in items if item.split == "train"}:
-            warn(f"{self} keeps its test frames among the rest. To leave them out, `fprl prepare` it.")
-        return paths - mixed
+        paths, trained_on = set(), {item.video.path for item in items if item.split == "train"}
+        for video in (item.video for item in held):
+            if video.path not in trained_on:
+                paths.add(video.path)
+            elif isinstance(video, FrameFolder):  # its frames lie among the rest
+                paths.update(files_of(video))
+        return paths
 
 
 FORMATS: Registry[LabelFormat] = Registry("label format", LabelFormat, "fprl.labels")
 
 # %% ../../nbs/library/05_labels/05_formats.ipynb #af68a9aa
-def _search(folder: Path, given: bool, options: ReadOptions) -> tuple[list[LabelFormat], list[Path]]:
-    "The formats of one folder, and the folders inside it that are worth a look."
-    entries = sorted(path for path in folder.iterdir() if path.name[0] not in "._")
-    folders = [path for path in entries if path.is_dir()]
-    names = {path.name.lower() for path in folders} | {path.name.lower() for path in entries if path.suffix}
-    found = []
-    for candidate in (x(folder) for x in FORMATS.values() if (given or x.archive) and not x.deep):
+def _entries(folder: Path) -> tuple[set[str], list[Path]]:
+    "The names that `recognise` is given, and the folders."
+    with os.scandir(folder) as listing:
+        entries = {entry.name: entry.is_dir() for entry in listing if entry.name[0] not in "._"}
+    names = {name.lower() for name, is_folder in entries.items() if is_folder or "." in name}
+    return names, sorted(folder / name for name, is_folder in entries.items() if is_folder)
+
+
+def _recognised(
+    types: Iterable[type[LabelFormat]], folder: Path, names: Set[str], options: ReadOptions
+) -> Iterator[LabelFormat]:
+    for candidate in (format_type(folder) for format_type in types):
         candidate.options = options
         if reason := candidate.recognise(names):
             candidate.reason = reason
-            found.append(candidate)
+            yield candidate
+
+
+def _search(folder: Path, given: bool, options: ReadOptions) -> tuple[list[LabelFormat], list[Path]]:
+    "The formats of one folder, and the folders inside it that are worth a look."
+    names, folders = _entries(folder)
+    types = [x for x in FORMATS.values() if (given or x.archive) and not (x.deep or x.last_resort)]
+    found = list(_recognised(types, folder, names, options))
     found = [source for source in found if source.exclusive] or found
     if any(source.archive for source in found):
         return found, []
@@ -134,9 +164,9 @@ def find_formats(root: Path, depth: int = 3, options: ReadOptions | None = None)
     if depth < 3:
         return
     names, offered = _label_files(root), {name for source in earlier for name in source.offers()}
-    for source in (format_type(root) for format_type in FORMATS.values() if format_type.deep):
-        source.options = options
-        if reason := source.recognise(names):
-            source.reason = reason
-            if not (source.offers() and offered.issuperset(source.offers())):
-                yield source
+    for source in _recognised((x for x in FORMATS.values() if x.deep), root, names, options):
+        if not (source.offers() and offered.issuperset(source.offers())):
+            earlier.append(source)
+            yield source
+    if not earlier:
+        yield from _recognised((x for x in FORMATS.values() if x.last_resort), root, _entries(root)[0], options)

@@ -62,7 +62,7 @@ def labelled_kinds(root: Path, options: ReadOptions | None = None) -> dict[str, 
     "The kinds of labels that a folder has, by name, each with the format that it would be read from."
     found: dict[str, LabelFormat] = {}
     for source in find_formats(root, options=options):
-        for name in source.offers():
+        for name in source.offers() if source.sure else ():
             found.setdefault(name, source)
     return found
 

@@ -11,7 +11,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -111,15 +111,26 @@ _OTHER_NAMES = {
 }
 _ALIASES = {other: name for name, others in _OTHER_NAMES.items() for other in others}
 _IMAGE = re.compile(r"(image|img|picture|still)(file|filename|name|id|path)?|(file)?path")  # a still is a video too
+_LABELS = ("finding", "findingclass", "diagnosis", "classname", "labelname", "target")  # if no column is the label
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
-def _column_names(cells: Sequence[str]) -> list[str]:
+def _column_names(cells: Sequence[str], asked: Collection[str] = ()) -> list[str]:
+    "Each column's plain name. An image's column counts as the video's, if there is none and no image is `asked` for."
     names = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+    if "image" in asked and "image" not in names:
+        names = _rename_first(names, lambda name: _IMAGE.fullmatch(name) or name in ("file", "filename"), "image")
     names = [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
-    if "video" not in names and (image := next(filter(_IMAGE.fullmatch, names), None)):
-        names[names.index(image)] = "video"
+    if "video" in asked and "video" not in names:
+        names = _rename_first(names, lambda name: _IMAGE.fullmatch(name) and name not in asked, "video")
+    if "label" in asked and "label" not in names:
+        names = _rename_first(names, lambda name: name in _LABELS and name not in asked, "label")
     return names
+
+
+def _rename_first(names: list[str], fits: Callable[[str], object], new: str) -> list[str]:
+    first = next((i for i, name in enumerate(names) if fits(name)), None)
+    return [new if i == first else name for i, name in enumerate(names)]
 
 
 def _records(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -134,7 +145,7 @@ def _records(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[
 def _find_header(text: str, path: Path, forms: Sequence[Sequence[str]]) -> tuple[str, int, list[str], Sequence[str]]:
     for separator in ",;\t|":
         for line, cells in _records(text[:20_000], separator, path):
-            names = _column_names(cells)
+            names = _column_names(cells, {name for form in forms for name in form})
             if form := next((form for form in forms if set(form) <= set(names)), None):
                 return separator, line, names, form
     wanted = " or ".join(f"'{', '.join(form)}'" for form in forms)
@@ -171,7 +182,7 @@ def read_table(path: Path, *forms: Sequence[str], optional: Sequence[str] = ()) 
                     f"{where} has more cells than the header. Put quotes round any cell with '{separator}'."
                 )
             cells += [""] * (len(names) - len(cells))
-            if cells[first] != spelling or _column_names(cells) != names:  # joined files repeat their header
+            if cells[first] != spelling or _column_names(cells, form) != names:  # a joined file's second header
                 found = {name: _unguard(cells[place]) for name, place in places.items()}
                 yield Row(where, dict.fromkeys(optional, "") | found, separator)
 

@@ -16,14 +16,14 @@ from .labelled import Findings
 from .tables import read_text
 
 # %% ../../nbs/library/05_labels/16_video_lists.ipynb #196e4ad5
-def listed_videos(path: Path, data: PathLike) -> set[Path]:
+def listed_videos(path: Path, data: PathLike, videos: Catalogue | None = None) -> set[Path]:
     "The files and folders of frames under `data` that the list at `path` names."
-    videos, findings, found = Catalogue(Path(data)), Findings(), set()
+    videos, findings, found = videos or Catalogue(Path(data)), Findings(), set()
     with findings.collecting(outermost=True):
         for number, line in enumerate(read_text(path).splitlines(), 1):
             if name := re.sub(r"(\.\w+)[,\s]+-?\d+$", r"\1", line.strip()).strip('"'):
                 try:
-                    found.add(videos.paths[videos.find(name, f"Line {number}")].absolute())
+                    found |= videos.paths_of([videos.find(name, f"Line {number}")])
                 except FprlError as error:
                     findings.problem(str(error).replace("remove its labels", "remove that line"))
     findings.require_none(f"the list {path}")

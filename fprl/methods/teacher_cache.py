@@ -18,6 +18,7 @@ from torchvision.transforms.v2.functional import resize, resized_crop
 
 from ..encoders.teachers import Teacher
 from .fprl_settings import FPRLSettings
+from ..samples.camera import Filmed
 from ..samples.quality_sampling import draw_frames
 from ..samples.sampling import VIEWS, sample_views
 from ..samples.transforms import as_clip, multi_scale_box, random_turn
@@ -45,7 +46,8 @@ class TaughtViews(ViewDataset):
         self.known: dict[tuple[Video, int], tuple[Tensor, Tensor]] = {}  # each frame's pixels and map of tokens
         self.total, self.windows = sum(map(len, corpus.videos)), 0  # no windows: every frame may be drawn
         if self.total > s.teacher_cache:
-            self.windows = max(1, s.teacher_cache // (len(VIEWS) * s.view_frames))
+            drawn = corpus.stills + (len(corpus) - corpus.stills) * len(VIEWS) * s.view_frames  # by one sample a clip
+            self.windows = max(1, s.teacher_cache * len(corpus) // drawn)
             self.remark = (
                 f"Frames   {s.teacher_cache:,} of {self.total:,}, spread over all. teacher_cache=0 uses every one"
             )
@@ -58,6 +60,9 @@ class TaughtViews(ViewDataset):
         return answer[0, 0].permute(2, 0, 1).half().cpu()
 
     def _frames(self, video: Video, indices: ndarray) -> tuple[Tensor, Tensor]:
+        if isinstance(video, Filmed):  # the teacher looks once, and the camera moves over its answer too
+            (still,), (answer,) = self._frames(video.source, np.zeros(1, int))
+            return video.warp(still, indices), video.warp(answer, indices)
         if new := sorted({int(i) for i in indices if (video, int(i)) not in self.known}):
             frames = as_clip(video.frames(new, max(self.short_side, self.settings.teacher_size or 0)))
             for index, frame in zip(new, frames, strict=True):
@@ -73,6 +78,8 @@ class TaughtViews(ViewDataset):
             clip, chooser = int((window + 0.5) * len(self) / self.windows), np.random.default_rng(window)
         draw = partial(sample_views, frames=self.frames, window=self.window)
         video, indices = draw_frames(self.corpus, clip, chooser, draw, self.by_quality)
+        if isinstance(video, Filmed):
+            video = Filmed(video.source, rng)  # a window fixes the still, but not its move
         pixels, maps = self._frames(video, indices.ravel())
         box = multi_scale_box(pixels.shape[2], pixels.shape[3], rng)
         views = resized_crop(pixels, *box, [self.size] * 2)

@@ -8,6 +8,7 @@ __all__ = ['Source', 'prepare']
 # %% ../../nbs/library/11_preparation/03_prepare.ipynb #69f37527
 import shutil
 import threading
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
@@ -25,24 +26,26 @@ from ..core.lock import locked
 from ..encoders.weights import fingerprint
 from ..labels.boxes import CORNERS
 from ..labels.catalogue import Catalogue
-from ..labels.held_out import splits_and_patients
-from ..labels.kinds import KINDS, ReadOptions
+from ..labels.held_out import follow_labels, splits_and_patients
+from ..labels.kinds import KINDS, ReadOptions, ReadSettings, read_as_begun, read_options
 from ..labels.labelled import Findings, LabelledSet
 from ..labels.read_labels import labelled_kinds, read_kind
+from ..labels.survey_notes import note_survey
 from ..labels.tables import read_table
 from .corpus_files import LabelWriter, Prepared, tile_file, write_overlaps, write_review
 from .preparing import PrepareSettings, prepare_video
 from ..tasks.task import TASKS
 from ..training.batches import usable_cores
-from ..video.finding import CORPUS_FILE, CORPUS_FORMAT, UNFINISHED, footage_digest, read_corpus_file
+from ..video.finding import CORPUS_FILE, CORPUS_FORMAT, UNFINISHED, read_corpus_file
 from ..video.overlap import find_overlaps
 from ..video.packed import PACKED_SUFFIX, PackedVideo
+from ..video.sources import files_of
 from ..video.video import Video, list_images
 from ..video.video_file import VideoFile
 
 # %% ../../nbs/library/11_preparation/03_prepare.ipynb #bef88287
 class Source(NamedTuple):
-    "A recording, and what the labels say of it."
+    "A recording or a still, and what the labels say of it."
 
     open: Callable[[], Video]
     path: Path
@@ -56,13 +59,13 @@ def _same(video: Video) -> Video:
     return video
 
 
-def _read_labels(data: Path, findings: Findings, strict: bool) -> list[LabelledSet]:
+def _read_labels(data: Path, findings: Findings, options: ReadOptions, strict: bool) -> list[LabelledSet]:
     TASKS.load()  # a task may bring its own kind of labels
-    found = labelled_kinds(data) if data.is_dir() else {}
+    found = labelled_kinds(data, options) if data.is_dir() else {}
     sets = []
     for name in (name for name in KINDS if name in found):
         with (own := Findings()).collecting(outermost=True):
-            sets.append(read_kind(KINDS[name](), data, own, ReadOptions(boxes_from="boxes")))
+            sets.append(read_kind(KINDS[name](), data, own, options._replace(boxes_from="boxes")))
         if strict:
             own.require_none(f"the labels for {name} in {data} (labels=false goes on without them)")
         if sets and sets[-1].published:
@@ -77,13 +80,15 @@ def _sources(data: Path, sets: list[LabelledSet], videos: Catalogue) -> dict[str
             partial(_same, item.video), item.video.path, item.video.digest, item.patient, item.split
         )
         sources[item.name] = source._replace(labelled=np.append(source.labelled, item.frames))
-    covered = {item.video.path for labelled in sets for item in labelled.items}
-    for name, path in videos.paths.items():
-        if path.absolute() not in covered and name not in sources:
+    covered = {file for labelled in sets for item in labelled.items for file in files_of(item.video)}
+    pieces = Counter(found.recording for found in videos.sources.values())
+    for name, found in videos.sources.items():
+        if name not in sources and covered.isdisjoint(found.files):
             about = listed.get(name, {})
-            sources[name] = Source(
-                partial(videos.open, name), path, footage_digest(path), about.get("patient"), about.get("split")
-            )
+            shared = found.recording and pieces[found.recording] > 1 and not found.split
+            patient = about.get("patient", f"video {found.recording}" if shared else None)
+            split = about.get("split", found.split)
+            sources[name] = Source(partial(videos.open, name), found.path, found.digest, patient, split)
     return sources
 
 # %% ../../nbs/library/11_preparation/03_prepare.ipynb #a94b385e
@@ -127,7 +132,7 @@ def _frames_state(path: Path) -> dict[str, int]:
 
 
 def _note_rates(prepared: Prepared, fps: float | None, findings: Findings) -> None:
-    if fps and (untimed := [name for name, (_, video) in prepared.items() if not video.rate_known]):
+    if fps and (untimed := [name for name, (_, video) in prepared.items() if not (video.rate_known or video.still)]):
         findings.note("Folders of frames without an fps in videos.csv keep every frame", *untimed)
     if fps and fps < 5:
         findings.note("Below 5 frames a second, overlaps that do not start at the same frame can be missed.")
@@ -173,7 +178,7 @@ def _pack_all(
                     errors.append(str(error))
                     continue
                 new += fresh
-                if fresh and bar.disable:
+                if fresh and bar.disable and not done[jobs[job]].still:
                     print(f"Prepared {jobs[job]} ({len(done) + len(errors)} of {len(jobs)})", flush=True)
         finally:
             stopping.set()
@@ -197,6 +202,15 @@ def _check_folder(data: Path, out: Path, s: PrepareSettings) -> dict[str, Any]:
     return before
 
 
+def _with_lasting(before: dict[str, Any], settings: dict[str, object], out: Path) -> PrepareSettings:
+    "A correction holds until it is changed. What images are taken for cannot change, as it decides the names."
+    lasting = {name: before[name] for name in ("crop", "deinterlace", *ReadSettings.model_fields) if name in before}
+    lasting |= read_as_begun(before)
+    if (s := PrepareSettings.parse(lasting | settings)).images != lasting["images"]:
+        raise FprlError(f"{out} was prepared with images={lasting['images']}. To change that, choose another folder.")
+    return s
+
+
 def _finish(out: Path, record: dict[str, Any], prepared: Prepared, findings: Findings) -> None:
     "Index and compare all videos of the corpus, and say what there is."
     videos, root = dict(prepared.values()), out / "videos"
@@ -215,8 +229,13 @@ def _finish(out: Path, record: dict[str, Any], prepared: Prepared, findings: Fin
     write_json(out / CORPUS_FILE, record)
 
     megabytes = sum(sizes.values()) / 1e6
-    minutes, frames = sum(video.duration for video in videos.values()) / 60, sum(map(len, videos.values()))
-    print(f"Corpus   {counted(len(videos), 'video')}, {minutes:,.1f} minutes, {frames:,} frames, {megabytes:,.1f} MB")
+    moving, parts = [video for video in videos.values() if not video.still], []
+    if moving:
+        minutes, frames = sum(video.duration for video in moving) / 60, sum(map(len, moving))
+        parts.append(f"{counted(len(moving), 'video')}, {minutes:,.1f} minutes, {frames:,} frames")
+    if stills := len(videos) - len(moving):
+        parts.append(counted(stills, "still"))
+    print(f"Corpus   {', '.join(parts)}, {megabytes:,.1f} MB")
     print("Flagged  " + ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
     print(f"Overlaps {first_few(f'{x.video} and {x.other}' for x in overlaps) or 'none'}")
     for note in findings.notes:
@@ -227,11 +246,14 @@ def _finish(out: Path, record: dict[str, Any], prepared: Prepared, findings: Fin
 def prepare(data: PathLike, out: PathLike, **settings: object) -> Path:
     "Turn the recordings under `data` into a corpus in the folder `out`. The same call resumes, and adds what is new."
     data, out, findings = Path(data).expanduser(), Path(out).expanduser(), Findings()
-    record, videos = _check_folder(data, out, s := PrepareSettings.parse(settings)), Catalogue(data)
-    lasting = {name: value for name, value in record.get("settings", {}).items() if name in ("crop", "deinterlace")}
-    s = PrepareSettings.parse(lasting | settings)  # a correction holds until it is changed
-    sets = _read_labels(data, findings, strict=s.labels)
+    record = _check_folder(data, out, PrepareSettings.parse(settings))
+    s = _with_lasting(record["settings"], settings, out) if "settings" in record else PrepareSettings.parse(settings)
+    videos = Catalogue(data, read_options(s))
+    sets = _read_labels(data, findings, videos.options, strict=s.labels)
+    for labelled in sets if s.images != "folders" else ():
+        follow_labels(videos, labelled.items)
     sources = _sources(data, sets, videos)
+    note_survey(videos, findings)
     names, known = _names(sources, s.codes), {about["digest"] for about in record["videos"].values()}
     if known and known.isdisjoint(source.digest for source in sources.values()):
         raise FprlError(f"{out} was prepared from other recordings. Put both under one folder, or choose another.")
@@ -250,7 +272,10 @@ def prepare(data: PathLike, out: PathLike, **settings: object) -> Path:
             raise FprlError(f"None of the videos in {data} can be prepared:\n  {problems}")
         if errors:
             warn(f"Skipping {len(errors)} of {len(sources)} videos:\n  {problems}")
-        print(f"Videos   {new:,} prepared, {len(prepared) - new:,} up to date", flush=True)
+        print(
+            f"{'Stills' if all(video.still for _, video in prepared.values()) else 'Videos'}   {new:,} prepared, {len(prepared) - new:,} up to date",
+            flush=True,
+        )
         _note_rates(prepared, s.fps, findings)
         record["people"] |= {name: about for name, *about in _people(sources, names, s.codes)}
         people = [

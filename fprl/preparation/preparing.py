@@ -17,16 +17,18 @@ from pydantic import ValidationInfo, field_validator
 
 from ..core.errors import FprlError
 from ..core.files import atomic
-from ..core.settings import Settings, setting
+from ..core.settings import setting
+from ..labels.kinds import ReadSettings
 from ..samples.sampling import sample_evenly
 from ..video.cropping import Crop, Cropped, find_crop, is_combed, probe, whole_frame
 from ..video.overlap import signature
 from ..video.packed import PackedFrame, pack
+from ..video.prints import image_print
 from ..video.quality import THUMBNAIL, FrameScorer, thumbnail
 from ..video.video import Video
 
 # %% ../../nbs/library/11_preparation/01_preparing.ipynb #92dc3406
-class PrepareSettings(Settings):
+class PrepareSettings(ReadSettings):
     size: int = setting(340, "The picture's shorter side is shrunk to this. 340 suits training at 224", ge=32, le=2160)
     fps: float | None = setting(None, "Keep at most this many frames a second. If unset, all", gt=0)
     crop: str = setting("auto", "auto, off, or x1,y1,x2,y2 in pixels for every video")
@@ -88,8 +90,8 @@ def prepare_video(
     tile: Path | None = None,
 ) -> None:
     "Pack `video` at `path`. A lower rate keeps the frames in `prefer` first. `advance` hears of each frame's share."
-    frames = probe(video, 1 if s.crop == "off" else 24)
-    deinterlace = s.deinterlace == "on" or (s.deinterlace == "auto" and is_combed(video))
+    frames = probe(video, 1 if s.crop == "off" or video.still else 24)
+    deinterlace = s.deinterlace == "on" or (s.deinterlace == "auto" and not video.still and is_combed(video))
     cropped = Cropped(video, choose_crop(video, s.crop, frames), deinterlace)
     if tile:
         with atomic(tile, durable=False) as partial:
@@ -112,4 +114,6 @@ def prepare_video(
         "origin": cropped.origin,
         "deinterlaced": deinterlace,
     }
+    if video.still:
+        about.update(still=True, print=image_print(video.path))
     pack(path, packed(), about | (more or {}), s.jpeg_quality)

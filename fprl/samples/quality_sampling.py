@@ -12,6 +12,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..core.errors import FprlError
+from .camera import Filmed
 from ..video.corpus import Corpus
 from ..video.packed import PackedVideo
 from ..video.quality import usefulness
@@ -30,11 +31,13 @@ def draw_frames(
     "A video and the indices that `draw(length, rng, part=, parts=)` gives in it: in `clip`, unless that is refused."
     for _ in range(16):
         number, part, parts = corpus.locate(clip)
-        video = corpus.videos[number]
+        stored = corpus.videos[number]
+        video = Filmed(stored, rng) if stored.still else stored
         indices = draw(len(video), rng, part=part, parts=parts)
-        if not by_quality or not isinstance(video, PackedVideo):
+        if not by_quality or not isinstance(stored, PackedVideo):
             break
-        scores = video.table("quality", int(indices.min()), int(indices.max()) + 1)[indices - indices.min()]
+        rows = indices.clip(max=len(stored) - 1)
+        scores = stored.table("quality", int(rows.min()), int(rows.max()) + 1)[rows - rows.min()]
         if rng.random() < usefulness(scores).mean():
             break
         clip = int(rng.integers(len(corpus)))

@@ -24,6 +24,7 @@ from ..encoders.weights import find_weights, names_architecture
 from ..jobs.finetune import finetune
 from ..jobs.pretrain import pretrain
 from ..jobs.probe import probe
+from ..labels.kinds import read_as_begun
 from .arms import DOES_IT_HELP, arm_of, does_it_help
 from .cells import CELL_FILE, Cell, Plan, plan, weights_needed
 from .report import as_markdown, collect, write_report
@@ -247,6 +248,16 @@ def _check_folder(out: Path, data: PathLike) -> None:
         raise FprlError(f"{out} holds {first_few(reports, 3)}, which a report might replace. Choose another folder.")
 
 
+def _as_begun(out: Path, settings: dict[str, object]) -> dict[str, object]:
+    "A study's folder takes every folder of images as one video either always or never."
+    if not (marker := out / "study.json").exists():
+        return settings
+    settings = {**(begun := read_as_begun(read_json(marker))), **settings}
+    if bool(begun) != (settings.get("images") == "folders"):
+        raise FprlError(f"The studies in {out} {'use' if begun else 'do not use'} images=folders. Choose a new folder.")
+    return settings
+
+
 def ablate(
     study: PathLike, data: PathLike, out: PathLike, preset: str = "laptop", dry_run: bool = False, **settings: object
 ) -> Path:
@@ -255,6 +266,7 @@ def ablate(
     if judged := str(study) == DOES_IT_HELP:
         found, settings = does_it_help(preset, **settings)
     _check_folder(out, data)
+    settings = _as_begun(out, settings)
     planned, report = plan(found, data, out, preset, **settings), out / f"{found.name}.md"
     if (judged or found.public) and not dry_run:
         planned = _obtainable(planned)
@@ -262,7 +274,7 @@ def ablate(
     if dry_run:
         return report
     with locked(out), StopRequest(deferred=True) as stop:
-        write_json(out / "study.json", {"format": STUDY_FORMAT})
+        write_json(out / "study.json", {"format": STUDY_FORMAT, "images": settings.get("images", "auto")})
         failures = _run_probes(planned, stop) if planned.scoring == "probe" else _run_cells(planned, stop)
         write_report(table := collect(planned), out, found.name)
         text = as_markdown(table)

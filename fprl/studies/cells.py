@@ -20,12 +20,14 @@ from ..core.settings import Settings, setting
 from ..encoders.weights import ENCODER_FILE, find_weights, fingerprint, names_architecture
 from ..jobs.check import understand
 from ..jobs.presets import is_smoke, resolve
+from ..jobs.pretrain import find_footage, left_out_of
 from ..jobs.probe import ProbeSettings, probe_folds, probe_labels
 from ..jobs.task_presets import resolve_task
-from ..labels.held_out import held_out_paths, leak_caveats, was_seen
+from ..labels.held_out import Footage
+from ..labels.kinds import ReadSettings
 from ..labels.labelled import Findings, Labelled, LabelledSet
+from ..labels.seen import Seen, leak_caveats
 from ..labels.splits import Splits, SplitSettings
-from ..labels.video_lists import listed_videos
 from ..methods.masks import MASKS
 from ..methods.settings import RunSettings
 from .arms import arm_of
@@ -36,7 +38,9 @@ from ..tasks.task import TASKS, TaskSettings
 from ..tasks.task_labels import labelled_tasks
 from ..training.settings import OPERATIONAL, TrainSettings
 from ..training.trackers import require_tracker
-from ..video.finding import find_videos, footage_digest
+from ..video.corpus import kept_sources
+from ..video.finding import footage_digest
+from ..video.survey import Images, Survey
 
 # %% ../../nbs/library/13_studies/05_cells.ipynb #7beeabe8
 CELL_FILE = "cell.json"  # written once the pretraining has finished
@@ -92,8 +96,8 @@ class Plan(NamedTuple):
         return resolve(cell.preset or self.preset, cell.pretraining.settings)
 
 # %% ../../nbs/library/13_studies/05_cells.ipynb #d027c4a7
-def _footage(data: Path) -> dict[str, str]:
-    return {name: footage_digest(path) for name, path in find_videos(data).items()}
+def _footage_name(data: Path, images: Images) -> str:
+    return fingerprint({name: source.digest for name, source in Survey(data, images).sources.items()})
 
 
 def _file_digest(source: str) -> str:
@@ -117,8 +121,15 @@ def _without_newer(task: str) -> dict[str, object]:
     return {name: TASKS[task].settings_type.model_fields[name].default for name in TASKS[task].newer}
 
 
+def _unnamed(settings: Settings) -> set[str]:
+    "Whether each folder is one video is settled for a whole study folder, so it is in no cell's name."
+    return {"images"} if dict(settings).get("images") == "folders" else set()
+
+
 def _decisive(settings: TrainSettings) -> dict[str, object]:
-    idle = {*OPERATIONAL, "epochs"} if settings.steps else {*OPERATIONAL}
+    idle = {*OPERATIONAL, *_unnamed(settings)}
+    if settings.steps:
+        idle.add("epochs")
     values = settings.model_dump(exclude=idle, exclude_defaults=True)
     values.update(settings.model_dump(include=_declared_by_user(settings) - idle))
     values["processes"] = settings.processes or 1
@@ -129,16 +140,16 @@ class _Namer:
     "Names jobs, and reads each data set and file only once to do so."
 
     def __init__(self) -> None:
-        self.footage, self.file, self.labels = cache(_footage), cache(_file_digest), cache(self._labels)
-        self.videos = cache(lambda data: fingerprint(self.footage(data)))
+        self.footage, self.file, self.labels = cache(find_footage), cache(_file_digest), cache(self._labels)
+        self.videos = cache(_footage_name)
         self.folds = cache(self._folds)
         self.tested: dict[str, list[Labelled]] = {}
         self.patients: dict[str, dict[str, str]] = {}
-        self.held = cache(lambda data: sorted(map(footage_digest, held_out_paths(data))))
+        self.held = cache(lambda data, images: sorted(map(footage_digest, self.footage(data, images).held_out())))
 
     def pretraining(self, data: Path, s: RunSettings) -> str:
-        held = self.held(data) if s.held_out == "skip" else []
-        values = {"method": s.method, "videos": self.videos(data), "held": held, **_decisive(s)}
+        held = self.held(data, s.images) if s.held_out == "skip" else []
+        values = {"method": s.method, "videos": self.videos(data, s.images), "held": held, **_decisive(s)}
         for name in ("teacher", "init", "leave_out"):
             if source := getattr(s, name, None):
                 values[name] = self.file(source)
@@ -149,13 +160,13 @@ class _Namer:
         return f"{task}-{fingerprint({'labels': labels} | _decisive(s.model_copy(update=idle)))[:8]}"
 
     def probing(self, task: str, data: Path, s: ProbeSettings) -> str:
-        split = s.model_dump(include=set(SplitSettings.model_fields))
+        split = s.model_dump(include={*SplitSettings.model_fields, *ReadSettings.model_fields})
         if s.folds:
             labels = self.folds(task, data, ProbeSettings(**split, folds=s.folds))
         else:
             labels, _ = self.labels(task, data, resolve_task(task, "laptop", split))
-        values = {"labels": labels, "probe": PROBE_VERSION} | s.model_dump(exclude={"device"}, exclude_defaults=True)
-        return f"{task}-probe-{fingerprint(values)[:8]}"
+        changed = s.model_dump(exclude={"device", *_unnamed(s)}, exclude_defaults=True)
+        return f"{task}-probe-{fingerprint({'labels': labels, 'probe': PROBE_VERSION} | changed)[:8]}"
 
     def _labels(self, task: str, data: Path, s: TaskSettings) -> tuple[tuple[str, ...], dict[str, object]]:
         "What stands for the labels, and the task's newer settings that do nothing on them."
@@ -163,16 +174,16 @@ class _Namer:
         findings.require_none(f"{data} for {task}")
         assert labelled and job and splits
         idle = {name: value for name, value in _without_newer(task).items() if getattr(job.settings, name) == value}
-        return self._noted(task, data, labelled, [splits]), idle
+        return self._noted(task, self.videos(data, s.images), labelled, [splits]), idle
 
     def _folds(self, task: str, data: Path, s: ProbeSettings) -> tuple[str, ...]:
-        return self._noted(task, data, probe_labels(task, data), probe_folds(task, data, s))
+        return self._noted(task, self.videos(data, s.images), probe_labels(task, data, s), probe_folds(task, data, s))
 
-    def _noted(self, task: str, data: Path, labelled: LabelledSet, splits: list[Splits]) -> tuple[str, ...]:
+    def _noted(self, task: str, footage: str, labelled: LabelledSet, splits: list[Splits]) -> tuple[str, ...]:
         "Remember who is tested, and return what stands for these labels and splits."
         self.tested[task] = [item for split in splits for item in split.test]
         self.patients[task] = {item.name: f"patient {item.patient}" for item in labelled.items if item.patient}
-        return self.videos(data), labelled.fingerprint(), *(fingerprint(split.names) for split in splits)
+        return footage, labelled.fingerprint(), *(fingerprint(split.names) for split in splits)
 
 # %% ../../nbs/library/13_studies/05_cells.ipynb #800b2162
 def _layers(study: Study, given: Values) -> tuple[StudySettings, dict[str, str], list[Values]]:
@@ -204,13 +215,13 @@ def weights_needed(s: RunSettings) -> list[str]:
     return [source for source in (s.init, s.teacher_source) if source]
 
 
-def _check_ahead(s: RunSettings, data: Path) -> None:
+def _check_ahead(s: RunSettings, footage: Footage) -> None:
     "Find now what would fail one cell after another."
     require_tracker(s)
     if s.probe_data and not Path(s.probe_data).expanduser().is_dir():
         raise FprlError(f"Setting probe_data={s.probe_data} is not a folder. Give one with labels.")
     if s.leave_out:
-        listed_videos(Path(s.leave_out).expanduser(), data)
+        footage.listed_in(s.leave_out)
     for path in map(Path, weights_needed(s)):
         if (path.is_absolute() or len(path.parts) == 1 and path.suffix) and not path.expanduser().exists():
             warn(f"There are no weights at {path}, so the cells that need them will fail.")
@@ -218,14 +229,13 @@ def _check_ahead(s: RunSettings, data: Path) -> None:
 
 def _check_footage(s: RunSettings, data: Path, namer: _Namer, folds: int | None) -> None:
     "Say so before the hours are spent, if pretraining would see a task's test videos, or none at all."
-    spared = set(namer.held(data) if s.held_out == "skip" else [])
-    if s.leave_out:
-        spared.update(map(footage_digest, listed_videos(Path(s.leave_out).expanduser(), data)))
-    if not (used := set(namer.footage(data).values()) - spared):
+    footage = namer.footage(data, s.images)
+    if not (used := kept_sources(footage.sources, left_out_of(footage, s), 0).values()):
         raise FprlError(f"Every video of {data} is a test video or in leave_out, so none is left to pretrain on.")
     advice = "Under folds all are tested, so pretrain on other recordings" if folds else "Name them in a leave_out file"
+    will_see = Seen({source.digest for source in used})
     for task, items in namer.tested.items():
-        if seen := [item.name for item in items if was_seen(item.video, used)]:
+        if seen := [item.name for item in items if item.video in will_see]:
             warn(f"Pretraining will see test videos of {task}: {first_few(seen)}. {advice}.")
 
 
@@ -350,7 +360,7 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
     first_seed = cells[: len(study.rows)]
     runs = [planned.settings_of(cell) for cell in first_seed if not cell.weights]
     for s in runs:
-        _check_ahead(s, data)
+        _check_ahead(s, namer.footage(data, s.images))
     if runs:
         _check_footage(runs[0], data, namer, own.folds)
     _warn_of_seen(cells, namer)

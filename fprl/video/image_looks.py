@@ -22,7 +22,7 @@ Likeness = Literal["alike", "unrelated", "unclear"]
 
 
 def _thumbnail(path: Path) -> ndarray:
-    return np.asarray(read_image(path).resize((8, 8), Image.Resampling.BOX), float)
+    return np.asarray(read_image(path, 64).resize((8, 8), Image.Resampling.BOX), float)
 
 
 def likeness(images: Sequence[Path]) -> Likeness:

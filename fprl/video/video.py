@@ -143,12 +143,14 @@ def is_image(name: str) -> bool:
     return not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES
 
 # %% ../../nbs/library/03_video/01_video.ipynb #cc759e9c
-def read_image(path: PathLike) -> Image.Image:
-    "An upright 8-bit RGB image."
+def read_image(path: PathLike, enough: int | None = None) -> Image.Image:
+    "An upright 8-bit RGB image. If `enough` pixels a side will do, it may be smaller than the file's, and quicker."
     try:
         try:
             with Image.open(path) as file:
                 require_size(file.height, file.width, "it")
+                if enough:
+                    file.draft("RGB", (enough, enough))
                 image = ImageOps.exif_transpose(file)
         except Image.UnidentifiedImageError:
             if Path(path).suffix.lower() not in (".tif", ".tiff"):
