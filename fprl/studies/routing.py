@@ -95,7 +95,7 @@ def without_foreign(values: Values, preset: str, other: str) -> dict[str, object
     return {name: value for name, value in values.items() if name not in foreign}
 
 # %% ../../nbs/library/13_studies/04_routing.ipynb #7857c88e
-FOR_ALL = OPERATIONAL | {"processes", "mixed_precision"}
+FOR_ALL = OPERATIONAL | {"processes", "mixed_precision", "images"}
 Routed = tuple[dict[str, object], dict[str, dict[str, object]]]  # pretraining's settings, and each task's
 
 
