@@ -113,6 +113,13 @@ class Sortable(Shelf):
         self._put(self.tree.files(folder, told, {x: of for x, of in told.items() if of}), self.tree.start(folder))
         self.survey.verdicts[folder] = Verdict(True, why)
 
+    def still_of(self, image: Path) -> str | None:
+        "The name of an image that labels take by itself. Frames of one video among several stay in one split."
+        if (found := self.holder(image)) and not self.sources[found[0]].still:
+            whole_set = len(self._holders) == 1 or is_flat(["", *self.tree.parts(image.parent)])
+            self.as_stills(image.parent, "the labels name them one by one", together=not whole_set)
+        return found[0] if (found := self.holder(image)) else None
+
     def regroup(self, frames: Mapping[Path, tuple[str, int]]) -> None:
         "Put each of these images into the named video, as the frame of that number."
         wanted: dict[Path, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
@@ -209,17 +216,9 @@ class Catalogue(Sortable):
         raise FprlError(f"{source} names the {what} '{text}', which is missing. Add it, or remove its labels.{hint}")
 
     def _find_still(self, text: str, source: str) -> str | None:
-        alone = len(self._holders) == 1
-        if (
-            self.options.images == "folders"
-            or not (is_image(text) or alone)
-            or not (image := self.locate(text, source))
-        ):
+        if self.options.images == "folders" or not (is_image(text) or len(self._holders) == 1):
             return None
-        parts = self.tree.parts(image.parent)
-        if (found := self.holder(image)) and not self.sources[found[0]].still:
-            self.as_stills(image.parent, "the labels name them one by one", not (alone or is_flat(["", *parts])))
-        return found[0] if (found := self.holder(image)) else None
+        return self.still_of(image) if (image := self.locate(text, source)) else None
 
     def picture(
         self, text: str, where: str, near: Path | None = None, by_file: Callable[[Video, str, str], int] = index_of_file

@@ -43,11 +43,11 @@ def class_and_case(parts: tuple[str, ...]) -> tuple[list[str], str]:
     return words, case
 
 # %% ../../nbs/library/16_formats/40_class_folders.ipynb #00b2099b
-@FORMATS.register("class-folders", place=91)
+@FORMATS.register("class_folders", place=91)
 class ClassFolders(LabelFormat):
     title = "a folder for each class"
     kinds = (VideoClasses,)
-    arranges, last_resort = False, True
+    archive, arranges, last_resort = False, False, True
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -65,8 +65,7 @@ def with_relatives(
 def follow_labels(videos: Catalogue, items: Sequence[Labelled]) -> None:
     "Arrange `videos` as a format's labelled `items` are."
     for image in (item.video.path for item in items if item.video.still):
-        if (found := videos.holder(image)) and not videos.sources[found[0]].still:
-            videos.as_stills(image.parent, "the labels take them one by one", together=True)
+        videos.still_of(image)
     folders = {item.name: item.video for item in items if isinstance(item.video, FrameFolder)}
     files = {item.name: files_of(item.video) for item in items}
     places = {name: list(filter(None, map(videos.holder, files[name]))) for name in folders}

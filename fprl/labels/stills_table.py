@@ -27,11 +27,11 @@ from ..video.stated_splits import split_named
 _FORM = ("image", "label")
 
 
-@FORMATS.register("stills-table", place=90)
+@FORMATS.register("stills_table", place=90)
 class StillsTable(LabelFormat):
     title = "stills with a table"
     kinds = (VideoClasses,)
-    last_resort = True
+    archive, last_resort = False, True
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -51,15 +51,11 @@ class StillsTable(LabelFormat):
     def _still(self, row: Row) -> str:
         "The name of a row's still, which learns of its video."
         videos, text = self.catalogue, row.text("image")
-        if (image := videos.locate(text, row.where)) is None:
+        if not (image := videos.locate(text, row.where)) or not (name := videos.still_of(image)):
             raise FprlError(f"{row.where} names the image '{text}', which is missing. Add it, or remove the row.")
-        if (found := videos.holder(image)) and not videos.sources[found[0]].still:
-            videos.as_stills(image.parent, "the table names them one by one")
-        found = videos.holder(image)
-        assert found
         if row.cells["video"]:
-            videos.sources[found[0]] = videos.sources[found[0]]._replace(recording=row.cells["video"])
-        return found[0]
+            videos.sources[name] = videos.sources[name]._replace(recording=row.cells["video"])
+        return name
 
     def read(self, kind: LabelKind, findings: Findings) -> LabelledSet:
         names, items = ClassNames(), dict[str, Labelled]()
@@ -79,9 +75,9 @@ class StillsTable(LabelFormat):
         return complete(labelled, self.catalogue, findings, source=self.reason)
 
 # %% ../../nbs/library/16_formats/41_stills_table.ipynb #eb58cbef
-@FORMATS.register("stills-of-videos", place=89)
+@FORMATS.register("stills_of_videos", place=89)
 class StillsOfVideos(StillsTable):
-    last_resort, archive, exclusive = False, False, True
+    last_resort, exclusive = False, True
 
     def recognise(self, names: Set[str]) -> str | None:
         if (table := child_table(self.folder, "labels.csv")) is None:

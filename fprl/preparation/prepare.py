@@ -272,10 +272,8 @@ def prepare(data: PathLike, out: PathLike, **settings: object) -> Path:
             raise FprlError(f"None of the videos in {data} can be prepared:\n  {problems}")
         if errors:
             warn(f"Skipping {len(errors)} of {len(sources)} videos:\n  {problems}")
-        print(
-            f"{'Stills' if all(video.still for _, video in prepared.values()) else 'Videos'}   {new:,} prepared, {len(prepared) - new:,} up to date",
-            flush=True,
-        )
+        what = "Stills" if all(video.still for _, video in prepared.values()) else "Videos"
+        print(f"{what}   {new:,} prepared, {len(prepared) - new:,} up to date", flush=True)
         _note_rates(prepared, s.fps, findings)
         record["people"] |= {name: about for name, *about in _people(sources, names, s.codes)}
         people = [
