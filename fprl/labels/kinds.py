@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BoxSource', 'Unlisted', 'BoxUnits', 'EmptyFrames', 'Crowds', 'Prepared', 'ReadKind', 'KINDS', 'ReadOptions',
-           'ImageSettings', 'ReadSettings', 'read_options', 'LabelKind']
+           'ImageSettings', 'ReadSettings', 'read_as_begun', 'read_options', 'LabelKind']
 
 # %% ../../nbs/library/05_labels/04_kinds.ipynb #d03bb143
 from abc import ABC, abstractmethod
@@ -61,6 +61,11 @@ class ReadSettings(ImageSettings):
     empty_frames: EmptyFrames = setting("auto", "Frames exported with no label: keep them as empty, or skip them")
     crowds: Crowds = setting("auto", "What COCO's iscrowd marks: single objects, or regions that are not scored")
     label_fps: float | None = setting(None, "The frame rate of the Label Studio project", gt=0, le=1000)
+
+
+def read_as_begun(stored: Mapping[str, object]) -> dict[str, Images]:
+    "The setting that lets work go on whose `stored` settings are from when every folder of images was a video."
+    return {"images": "folders"} if stored.get("images", "folders") == "folders" else {}
 
 
 def read_options(settings: Settings) -> ReadOptions:
