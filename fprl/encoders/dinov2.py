@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from ..core.settings import setting
 from .contract import ENCODERS, Architecture, Encoder, Grid
-from .embedding import PatchEmbedding, learned, patchify, resize_positions
+from .embedding import PatchEmbedding, learned, resize_positions, resized_patches
 from .vit import layer_norm
 
 # %% ../../nbs/1_encoders/08_dinov2.ipynb #15bc782f
@@ -51,10 +51,7 @@ class DINOv2(Encoder):
         self.norm = norm(a.width)
 
     def embed_pixels(self, clip: Tensor) -> Tensor:
-        # Each patch is shrunk by itself, so that no pixel of a hidden patch bleeds into a visible one.
-        patches = rearrange(patchify(clip, self.patch), "b n c (p q) -> b (n c) p q", p=self.patch)
-        patches = F.interpolate(patches, self.patches.patch, mode="bilinear")
-        return F.linear(rearrange(patches, "b (n c) p q -> b n (c p q)", c=3), self.patches.weight, self.patches.bias)
+        return F.linear(resized_patches(clip, self.patch, self.patches.patch), self.patches.weight, self.patches.bias)
 
     def embed(self, clip: Tensor, grid: Grid) -> Tensor:
         frames, rows, columns = grid

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from ..core.errors import FprlError, warn
 from .contract import Encoder
-from .dinov2 import DINOv2
 from .weights import load_encoder, names_architecture
 
 # %% ../../nbs/2_fprl/03_teacher.ipynb #5b9344d5
@@ -52,7 +51,10 @@ class Teacher(nn.Module):
     @torch.no_grad()
     def forward(self, pixels: Tensor) -> Tensor:
         "Raw pixels (b, t, 3, H, W) to tokens (b, t, H / patch, W / patch, d)."
-        return self.encoder(self._input(pixels)).repeat_interleave(self.encoder.tubelet, dim=1)[:, : pixels.shape[1]]
+        return self._per_frame(self.encoder(self._input(pixels)), pixels.shape[1])
+
+    def _per_frame(self, x: Tensor, frames: int) -> Tensor:
+        return x.repeat_interleave(self.encoder.tubelet, dim=1)[:, :frames]
 
     @torch.no_grad()
     def look(self, pixels: Tensor, prior: Prior = "norm") -> Tensor:
@@ -61,12 +63,12 @@ class Teacher(nn.Module):
         That is the token's norm, or the log of the class token's attention, for a teacher that has one.
         With `attention`, the black border gets the frame's lowest score.
         """
-        if prior == "attention" and isinstance(self.encoder, DINOv2):
-            tokens, attention = self.encoder.with_attention(self._input(pixels))
-            scores = attention.clamp(min=1e-12).log()
-        else:
+        if prior == "norm":
             scores = (tokens := self(pixels)).float().norm(dim=-1)
-        if prior == "attention":
+        else:
+            tokens, attention = self.encoder.with_attention(self._input(pixels))
+            scores = tokens.float().norm(dim=-1) if attention is None else attention.clamp(min=1e-12).log()
+            tokens, scores = (self._per_frame(x, pixels.shape[1]) for x in (tokens, scores))
             scores = torch.where(dark_patches(pixels, self.patch), scores.amin((2, 3), keepdim=True), scores)
         return torch.cat([tokens.float(), scores[..., None]], dim=-1)
 
