@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ARCHITECTURES', 'WEIGHTS_FORMAT', 'ENCODER_FILE', 'HUB_NAMES', 'encoder_class', 'architecture_of', 'build_encoder',
            'applicable', 'describe_encoder', 'rebuild_encoder', 'with_drop_path', 'save_encoder', 'fingerprint',
-           'find_weights', 'names_architecture', 'load_encoder']
+           'split_source', 'find_weights', 'names_architecture', 'load_encoder']
 
 # %% ../../nbs/library/07_weights/03_weights.ipynb #c6cae24c
 import hashlib
@@ -16,14 +16,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import timm
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from ..core.errors import FprlError, did_you_mean
+from ..core.errors import FprlError, did_you_mean, first_few
 from ..core.files import PathLike, atomic, check_format, read_json
 from .contract import ENCODERS, Architecture, Encoder
 from .published import CHECKPOINTS, Ledger, read_tensors
+from .stated import HOW_TO_STATE, Stated, parse_stated
+from .timm_files import from_timm, is_timm_config, stated_in
 
 # %% ../../nbs/library/07_weights/03_weights.ipynb #2e123d51
 class _Architectures(Mapping[str, tuple[str, dict[str, object]]]):
@@ -112,11 +115,15 @@ def rebuild_encoder(description: Mapping[str, str], source: object, **changes: o
     return ENCODERS[kind](architecture_type.parse(json.loads(description["architecture"]) | changes))
 
 
-def with_drop_path(encoder: Encoder, rate: float) -> Encoder:
-    "A copy for further training, which skips blocks at this rate if its kind can."
-    copy = rebuild_encoder(describe_encoder(encoder), "The encoder", drop_path=rate)
+def _changed(encoder: Encoder, **changes: object) -> Encoder:
+    copy = rebuild_encoder(describe_encoder(encoder), "The encoder", **changes)
     copy.load_state_dict(encoder.state_dict())
     return copy
+
+
+def with_drop_path(encoder: Encoder, rate: float) -> Encoder:
+    "A copy for further training, which skips blocks at this rate if its kind can."
+    return _changed(encoder, drop_path=rate)
 
 
 def save_encoder(encoder: Encoder, path: PathLike) -> None:
@@ -136,21 +143,39 @@ def fingerprint(values: Mapping[str, object]) -> str:
             digest.update(ascii((name, value)).encode())
     return digest.hexdigest()[:16]
 
+# %% ../../nbs/library/07_weights/03_weights.ipynb #1cc0f832
+_HUB_FILES = ("model.safetensors", "pytorch_model.bin")  # those that a config.json beside them describes
 
-def _load_file(path: Path) -> Encoder:
+
+def _load_published(path: Path, stated: Stated) -> Encoder:
+    tensors, beside = read_tensors(path), path.with_name("config.json")
+    if path.name in _HUB_FILES and beside.exists() and is_timm_config(config := read_json(beside)):
+        stated = stated.over(stated_in(config, beside))
+    layout = next((layout for layout in CHECKPOINTS.values() if layout.recognises(tensors)), None)
+    if stated.model and (layout is None or layout.takes_a_name):
+        return from_timm(tensors, stated, path)
+    if layout is None:
+        held = f"tensors such as {first_few(tensors, 3)}" if tensors else "no tensors where checkpoints keep them"
+        raise FprlError(
+            f"{path} is unsupported: it holds {held}, which is no encoder that fprl recognises. "
+            f"Is it one of timm's architectures? {HOW_TO_STATE}."
+        )
+    return layout.convert_as(tensors, path, stated)
+
+
+def _load_file(path: Path, stated: Stated) -> Encoder:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
     except (SafetensorError, OSError):
         metadata = {}  # a pickle, or damaged; `read_tensors` says which
-    if "fprl_format" in metadata:
-        check_format(path, metadata["fprl_format"], WEIGHTS_FORMAT)
-        return Ledger(load_file(path), path).fill(rebuild_encoder(metadata, path), {})
     if "fprl_model" in metadata:
         raise FprlError(f"{path} is a whole fine-tuned model. For its encoder, give {ENCODER_FILE} from the same run.")
-    tensors = read_tensors(path)
-    layout = next(layout for layout in CHECKPOINTS.values() if layout.recognises(tensors))
-    return layout.convert(tensors, path)
+    if "fprl_format" not in metadata:
+        return _load_published(path, stated)
+    check_format(path, metadata["fprl_format"], WEIGHTS_FORMAT)
+    stated.require_only(path)
+    return Ledger(load_file(path), path).fill(rebuild_encoder(metadata, path), {})
 
 # %% ../../nbs/library/07_weights/03_weights.ipynb #980379c2
 HUB_NAMES = {
@@ -160,7 +185,20 @@ HUB_NAMES = {
     "dinov2-small": "facebook/dinov2-small",
     "videomae-b-k400": "MCG-NJU/videomae-base",
 }
-_HUB_NAME = re.compile(r"(\w[\w.-]*/[\w.-]+)(?:[/:](.+\.(?:pth|pt|bin|safetensors)))?")
+_HUB_NAME = re.compile(r"(\w[\w.-]*/[\w.-]+)(?:[/:](.+\.(?:pth|pt|bin|safetensors|ckpt|tar|torch)))?")
+
+
+def _optional_files(config: Mapping[str, object], repository: str) -> tuple[str, ...]:
+    "What else to fetch. A model that could not be read is refused before its weights are downloaded."
+    if is_timm_config(config):
+        return ()
+    readable = {layout.model_type: layout for layout in CHECKPOINTS.values() if layout.model_type}
+    if (model_type := str(config.get("model_type"))) not in readable:
+        raise FprlError(
+            f"{repository} is a '{model_type}' model, which is unsupported. Of the transformers models, fprl reads: "
+            f"{', '.join(readable)}. Give timm's copy of it (timm/NAME), or one checkpoint as {repository}/FILE."
+        )
+    return readable[model_type].optional_files
 
 
 def _download(repository: str, file: str | None) -> Path:
@@ -177,14 +215,11 @@ def _download(repository: str, file: str | None) -> Path:
             ) from None
 
     if file is not None:
+        for name in ("config.json", "preprocessor_config.json") if file in _HUB_FILES else ():
+            with suppress(FprlError):
+                fetch(name)
         return fetch(file)
-    readable = {layout.model_type: layout for layout in CHECKPOINTS.values() if layout.model_type}
-    model_type = str(read_json(fetch("config.json")).get("model_type"))
-    if model_type not in readable:
-        raise FprlError(
-            f"{repository} is a '{model_type}' model. Of the transformers models, fprl reads: {', '.join(readable)}."
-        )
-    for name in readable[model_type].optional_files:
+    for name in _optional_files(read_json(fetch("config.json")), repository):
         with suppress(FprlError):
             fetch(name)
     try:
@@ -194,18 +229,46 @@ def _download(repository: str, file: str | None) -> Path:
             return fetch("pytorch_model.bin")
         raise error
 
+# %% ../../nbs/library/07_weights/03_weights.ipynb #795ec9df
+def _timm_repository(name: str) -> str | None:
+    try:
+        about = timm.get_pretrained_cfg(name, allow_unregistered=False)
+    except RuntimeError:
+        return None
+    return about.hf_hub_id if about else None
+
+
+def _hub_name(source: str) -> str:
+    name = re.sub(r"^hf[-_]hub:", "", HUB_NAMES.get(source.lower(), source))
+    untagged = name.startswith("timm/") and "." not in name
+    return (untagged and _timm_repository(name.removeprefix("timm/"))) or name
+
+
+def split_source(source: PathLike) -> tuple[PathLike, str | None]:
+    "The weights, and what is stated after their `@`. A file may have that sign in its own name."
+    weights, sign, stated = str(source).rpartition("@")
+    if (
+        not sign
+        or not weights
+        or re.search(r"[/\\]", stated.removeprefix("timm/"))
+        or Path(source).expanduser().exists()
+    ):
+        return source, None
+    return weights, stated
+
 
 def find_weights(source: PathLike) -> Path:
     "The local file behind a run folder, a path or a hub name."
+    source, _ = split_source(source)
     path = Path(source).expanduser()
     if path.is_file():
         return path
     if path.is_dir():
-        for name in (ENCODER_FILE, "model.safetensors", "pytorch_model.bin"):
+        for name in (ENCODER_FILE, *_HUB_FILES):
             if (path / name).is_file():
                 return path / name
         raise FprlError(f"The folder {source} has no {ENCODER_FILE}. Give a run that has saved, or a weights file.")
-    found = _HUB_NAME.fullmatch(HUB_NAMES.get(str(source).lower(), str(source)))
+    found = _HUB_NAME.fullmatch(_hub_name(str(source)))
     if found and not Path(found[1]).parent.exists() and not found[1].endswith((".pth", ".pt", ".safetensors")):
         try:
             return _download(found[1], found[2])
@@ -213,6 +276,8 @@ def find_weights(source: PathLike) -> Path:
             local = "" if str(source).lower() in HUB_NAMES else f"There is no file or folder '{source}' here. "
             raise FprlError(f"{local}{error}") from None
     hint = did_you_mean(str(source), [*ARCHITECTURES, *HUB_NAMES])
+    if repository := _timm_repository(str(source)):
+        hint = f" For timm's pretrained weights, give {repository}."
     if not hint and str(source) in ENCODERS and not ENCODERS[str(source)].sizes:
         hint = f" The encoder '{source}' has no `sizes`, so it has no name for random weights."
     raise FprlError(f"No weights found at '{source}'. Give a run folder, a weights file or a hub name.{hint}")
@@ -223,10 +288,19 @@ def names_architecture(source: PathLike) -> bool:
     return isinstance(source, str) and source.lower() in ARCHITECTURES
 
 
-def load_encoder(source: PathLike) -> Encoder:
-    "An encoder in evaluation mode, on the CPU, from a run folder, a file, a hub name or an architecture's name."
+def load_encoder(source: PathLike, architecture: str | None = None) -> Encoder:
+    """An encoder in evaluation mode, on the CPU, from a run folder, a file, a hub name or an architecture's name.
+
+    `architecture` states what a file's tensors do not tell, as in "vit_small_patch16_224,num_heads=12".
+    """
     if not isinstance(source, str | os.PathLike):
         raise FprlError(f"Weights are a path or a name, not a {type(source).__name__}. `save_encoder` makes a file.")
+    weights, suffix = split_source(source)
+    stated = parse_stated(architecture).over(parse_stated(suffix))
     if names_architecture(source):
-        return build_encoder(str(source)).eval()
-    return _load_file(find_weights(source)).eval()
+        stated.require_only(source)
+        return build_encoder(str(source), **stated.pixels).eval()
+    encoder = _load_file(find_weights(weights), stated)
+    if any(list(getattr(encoder.architecture, name)) != values for name, values in stated.pixels.items()):
+        encoder = _changed(encoder, **stated.pixels)
+    return encoder.eval()

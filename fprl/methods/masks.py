@@ -115,6 +115,7 @@ class MaskStrategy(ABC):
 
     def require_fit(self, encoder: Encoder) -> None:
         "Refuse an encoder that cannot take this strategy's masks."
+        encoder.require_patches()
         if self.uneven and encoder.even_masks:
             raise FprlError(
                 f"Setting masking={self.name} leaves frames empty, and this encoder needs a token from each."

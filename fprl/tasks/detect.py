@@ -25,7 +25,7 @@ from ..labels.labelled import Labelled
 from ..samples.augment import plain_view, random_view
 from .box_metrics import Matches, average_precision, best_threshold, box_scores, join, match, match_frames
 from .drawing import FALSE_ALARM, HIT, MISS, OUTCOMES, draw_boxes
-from .fcos import FCOSHead, Level, Pyramid, fcos_losses, flatten, level_count
+from .fcos import FCOSHead, Level, Pyramid, StagePyramid, fcos_losses, flatten, level_count
 from .mask_decoder import as_map
 from .metrics import Scores, by_class
 from .presets import Presets
@@ -115,15 +115,20 @@ class Detector(TaskModel):
     def __init__(self, encoder: Encoder, settings: DetectSettings, classes: int) -> None:
         super().__init__(encoder, settings)
         s = settings
-        self.strides = [encoder.patch * 2.0 ** (i - 1) for i in range(level_count(s.image_size, encoder.patch))]
-        self.pyramid = Pyramid(encoder.width, s.head_width, len(self.strides))
+        halving = [scale.stride for scale in encoder.scales[-3:]] == [encoder.patch // n for n in (4, 2, 1)]
+        self.stages = encoder.scales[-3:] if halving else ()  # a CNN's own
+        middle = encoder.patch // 2 if halving else encoder.patch
+        self.strides = [middle * 2.0 ** (i - 1) for i in range(level_count(s.image_size, middle))]
+        sizes, widths = (s.head_width, len(self.strides)), [stage.width for stage in self.stages]
+        self.pyramid = StagePyramid(widths, *sizes) if halving else Pyramid(encoder.width, *sizes)
         self.first = FCOSHead(s.head_width, s.tower_depth, classes, self.strides)
         self.second = Refiner(s.head_width, classes, self.strides)
 
     def stage_one(self, pixels: Tensor, singly: bool) -> list[Level]:
         "Clips (b, t, 3, H, W) to levels whose maps are (b, t, c, h, w)."
-        tokens = self.encoder(self.prepare(pixels.flatten(0, 1)[:, None] if singly else pixels))
-        levels = self.first(self.pyramid(as_map(tokens.flatten(0, 1))))
+        clip = self.prepare(pixels.flatten(0, 1)[:, None] if singly else pixels)
+        grids = self.encoder.features(clip, [x.block for x in self.stages]) if self.stages else [self.encoder(clip)]
+        levels = self.first(self.pyramid(*(as_map(grid.flatten(0, 1)) for grid in grids)))
         return _each(levels, lambda x: x.unflatten(0, pixels.shape[:2]))
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -6,6 +6,8 @@
 __all__ = ['skip_blocks', 'as_map', 'MaskDecoder', 'mask_losses']
 
 # %% ../../nbs/4_tasks/04_mask_decoder.ipynb #0d748df0
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from einops import rearrange
@@ -31,13 +33,22 @@ def as_map(tokens: Tensor) -> Tensor:
 class MaskDecoder(nn.Module):
     "Final tokens and three skips, each (n, h, w, d), to logits (n, classes, 16 h, 16 w)."
 
-    def __init__(self, encoder_width: int, classes: int, width: int = 512, skip_width: int | None = None) -> None:
+    def __init__(
+        self,
+        encoder_width: int,
+        classes: int,
+        width: int = 512,
+        skip_width: int | None = None,
+        skips: Sequence[int] = (),
+    ) -> None:
+        "`skips` are the widths of up to four skips of any size, in place of those three."
         super().__init__()
-        widths, skip = [width, width // 2, width // 4, width // 8, max(width // 32, 8)], skip_width or encoder_width
+        widths, skips = [width, width // 2, width // 4, width // 8, max(width // 32, 8)], skips or [encoder_width] * 3
         self.first = _unit(encoder_width, width)
-        self.narrow = nn.ModuleList(nn.Linear(encoder_width, skip) if skip_width else nn.Identity() for _ in range(3))
+        self.narrow = nn.ModuleList(nn.Linear(skip, skip_width) if skip_width else nn.Identity() for skip in skips)
         self.stages = nn.ModuleList()
-        for i, extra in enumerate([skip, skip, skip, 0]):
+        for i in range(4):
+            extra = (skip_width or skips[i]) if i < len(skips) else 0
             self.stages.append(
                 nn.Sequential(_unit(widths[i] + extra, widths[i + 1]), _unit(widths[i + 1], widths[i + 1]))
             )
@@ -47,7 +58,7 @@ class MaskDecoder(nn.Module):
         x = self.first(as_map(tokens))
         for i, stage in enumerate(self.stages):
             x = F.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)
-            if i < 3:  # a residual stream can have any scale, so it is normalised first
+            if i < len(self.narrow):  # a residual stream can have any scale, so it is normalised first
                 skip = as_map(self.narrow[i](F.layer_norm(skips[i], skips[i].shape[-1:])))
                 x = torch.cat([x, F.interpolate(skip, x.shape[-2:], mode="bilinear", align_corners=True)], dim=1)
             x = stage(x)

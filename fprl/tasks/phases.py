@@ -112,6 +112,7 @@ class PhaseModel(TaskModel):
         super().__init__(encoder, settings)
         self.front: Any = None  # timm's models share methods, but no class
         if settings.front:
+            encoder.require_patches()
             self.front = _load_front(settings.front, fresh).requires_grad_(not settings.frozen)
             self.to_tokens = nn.Linear(self.front.num_features, encoder.width)
             for name, parameter in encoder.named_parameters():

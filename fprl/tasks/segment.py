@@ -87,14 +87,17 @@ class Segmenter(TaskModel):
 
     def __init__(self, encoder: Encoder, settings: SegmentSettings, classes: int) -> None:
         super().__init__(encoder, settings)
-        self.decoder = MaskDecoder(encoder.width, classes, settings.decoder_width, settings.skip_width)
+        finer = encoder.scales[-2::-1][:4]  # a CNN's own stages, from coarse to fine
+        self.skip_blocks = [scale.block for scale in finer] or skip_blocks(encoder.depth)
+        widths = [scale.width for scale in finer]
+        self.decoder = MaskDecoder(encoder.width, classes, settings.decoder_width, settings.skip_width, widths)
 
     def logits(self, pixels: Tensor, decode: Tensor | None = None) -> Tensor:
         "Clips (b, t, 3, H, W) to logits (n, classes, H, W), for the n frames that `decode` (b, t) marks, or for all."
         if self.settings.min_max:
             low, high = pixels.amin((2, 3, 4), keepdim=True), pixels.amax((2, 3, 4), keepdim=True)
             pixels = (pixels - low) / (high - low).clamp(min=1)
-        skips = self.encoder.features(self.prepare(pixels), skip_blocks(self.encoder.depth))
+        skips = self.encoder.features(self.prepare(pixels), [*self.skip_blocks, -1])
         skips = [x.flatten(0, 1) if decode is None else x[decode] for x in skips]
         logits = self.decoder(self.encoder.norm(skips[-1]), skips)
         return logits if self.encoder.patch == 16 else F.interpolate(logits, pixels.shape[-2:], mode="bilinear")

@@ -76,13 +76,7 @@ class TaskModel(nn.Module):
         "A parameter's share of the learning rate."
         if not name.startswith("encoder."):
             return 1
-        _, part, *rest = name.split(".")
-        if part == "norm":
-            level = self.encoder.depth
-        elif part == "blocks":
-            level = int(rest[0])
-        else:
-            level = -1  # the embedding
+        level = self.encoder.level(name.removeprefix("encoder."))
         return (self.settings.encoder_lr_scale or 1) * self.settings.layer_decay ** (self.encoder.depth - level)
 
     def prepare(self, pixels: Tensor, per_frame: bool = True) -> Tensor:
