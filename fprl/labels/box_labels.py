@@ -19,7 +19,7 @@ from ..core.errors import FprlError
 from ..core.parallel import in_parallel
 from .boxes import CORNERS, MAX_BOXES, BoxCollector, add_annotation, mask_boxes
 from .catalogue import Catalogue
-from .coco import read_coco
+from .coco import Coco, read_coco
 from .doubts import Numbering, settle_empty_frames
 from .exports import head_of
 from .kinds import KINDS, LabelKind, Prepared, ReadKind, ReadOptions, Unlisted
@@ -31,6 +31,7 @@ from .placing import PictureFinder, place
 from .region_labels import Masks, per_frame_files
 from .shapes import Shape
 from .tables import Row, read_table
+from .unread import foreign
 from .voc import read_voc
 from ..video.sorting import is_flat
 from ..video.video import Video, is_image
@@ -122,8 +123,8 @@ class Boxes(LabelKind):
     columns = ("frame", "label", *CORNERS)
 
     def takes(self, path: Path) -> bool:
-        "A JSON file that is a list of records is not COCO's, but Label Studio's or another tool's."
-        return path.suffix.lower() != ".json" or not re.match(r"\[\s*\{", head_of(path))
+        "A JSON file may be another tool's. Label Studio's is a list of records."
+        return path.suffix.lower() != ".json" or not (re.match(r"\[\s*\{", head_of(path)) or foreign(path))
 
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
         boxes = BoxCollector(findings, videos.options.box_units)
@@ -133,6 +134,8 @@ class Boxes(LabelKind):
             _add_coco(path, videos, boxes)
         else:
             _add_rows(path, videos, boxes)
+        if others := [x.name for x in sorted(path.parent.glob("*.json")) if x != path and Coco(path.parent).owns(x)]:
+            findings.note(f"COCO files beside {path.name} are left out. To read them all, rename that", *others)
         settle_empty_frames(labelled := boxes.labelled(LAYOUT), videos.options.empty_frames, findings)
         return labelled
 

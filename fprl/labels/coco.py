@@ -169,7 +169,10 @@ _OUTLINES = r'"segmentation"\s*:\s*(\{\s*"|\[\s*\[?\s*-?\d)'
 class Coco(Export):
     title = "COCO"
     suffixes = (".json",)
-    signature = r'(?s)\A\{(?=.*"(images|annotations|categories)"\s*:\s*\[)(?=.*"(file_name|category_id|categories)")'
+    signature = (
+        r'(?s)\A\{(?!.*(darwin[-.]|"categories"\s*:\s*\{))'
+        r'(?=.*"(images|annotations|categories)"\s*:\s*\[)(?=.*"(file_name|category_id|categories)")'
+    )
     marks = {"detect": "", "segment": _OUTLINES}
 
     def chosen(self, kind: LabelKind, findings: Findings) -> list[Path]:

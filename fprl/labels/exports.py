@@ -140,25 +140,28 @@ class ExportFiles(LabelFormat):
     marks: ClassVar[dict[str, str]] = {}
     listing: Set[str] = frozenset()
 
+    @cached_property
+    def top(self) -> Path:
+        return Path(os.path.abspath(self.folder))  # noqa: PTH100
+
     def owns(self, file: Path) -> bool:
         return bool(re.search(self.signature, head_of(file)))
 
-    def _candidates(self) -> Iterator[Path]:
-        top = Path(os.path.abspath(self.folder))  # noqa: PTH100
-        paths = (top / name for name in sorted(self.listing) if name.lower().endswith(self.suffixes))
+    def candidates(self) -> Iterator[Path]:
+        paths = (self.top / name for name in sorted(self.listing) if name.lower().endswith(self.suffixes))
         return filter(self.owns, paths)
 
     def recognise(self, names: Set[str]) -> str | None:
         self.listing = names
-        return self.short(first) if (first := next(self._candidates(), None)) else None
+        return self.short(first) if (first := next(self.candidates(), None)) else None
 
     def short(self, file: Path) -> str:
         "A file's path from the data folder."
-        return Path(os.path.relpath(file, self.folder)).as_posix()
+        return file.relative_to(self.top).as_posix()
 
     @cached_property
     def files(self) -> list[Path]:
-        return list(self._candidates())
+        return list(self.candidates())
 
     def holds(self, file: Path, mark: str) -> bool:
         "Whether a file's text matches `mark`. One that is too large may, and reading it will say so."
@@ -213,7 +216,7 @@ class Export(ExportFiles):
                 )
 
     def read(self, kind: LabelKind, findings: Findings) -> LabelledSet:
-        videos, files = Catalogue(Path(os.path.abspath(self.folder)), self.options), self.chosen(kind, findings)  # noqa: PTH100
+        videos, files = Catalogue(self.top, self.options), self.chosen(kind, findings)
         self.reason, placed = first_few(map(self.short, files), 2), self.placed(files, videos, findings)
         classes, items = (FROM_SHAPES | FROM_TAGS)[kind.name](placed, videos, findings)
         labelled = LabelledSet(kind.name, str(self), classes, items)

@@ -9,6 +9,7 @@ __all__ = ['Placed', 'home_of', 'VideoFinder', 'PictureFinder', 'place']
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -118,6 +119,14 @@ class PictureFinder(VideoFinder):
                 "If it is a frame of a recording, call the label file after that recording."
             )
         return name
+
+    def first_found(self, found: Annotation, otherwise: Annotation) -> Annotation:
+        "Of two names for one picture, the first, unless only the other leads anywhere."
+        for attempt in (found, otherwise):
+            with suppress(FprlError):
+                if attempt.image and self.find(attempt):
+                    return attempt
+        return found
 
     def at(self, found: Annotation, target: Path | str) -> Placed:
         "An annotation in the place that `find` gave."

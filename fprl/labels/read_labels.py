@@ -68,7 +68,7 @@ def labelled_kinds(root: Path, options: ReadOptions | None = None) -> dict[str, 
 
 # %% ../../nbs/library/05_labels/14_read_labels.ipynb #b765793e
 def _hints(root: Path, others: Callable[[Path], list[str]]) -> str:
-    hints = []
+    hints = [f" {source.reason}" for source in find_formats(root) if source.deep and not source.offers()]
     if found := others(root):
         hints.append(f" It has labels for: {', '.join(found)}.")
     with suppress(OSError):

@@ -55,11 +55,11 @@ def _as_stills_where_mixed(placed: list[Placed], videos: Catalogue) -> list[Plac
 
 def video_classes(placed: Iterable[Placed], videos: Catalogue, findings: Findings) -> tuple[list[str], list[Labelled]]:
     tagged = [picture for picture in placed if picture.found.tags]
-    if whole := [picture for picture in tagged if picture.index is None]:
-        if len(whole) < len(tagged):
-            findings.note(f"{len(tagged) - len(whole):,} frames' tags are left out, as whole videos have tags.")
-        tagged = whole
-    elif videos.options.images in ("auto", "stills"):
+    if whole := {picture.name for picture in tagged if picture.index is None}:
+        if overruled := sorted({x.name for x in tagged if x.name in whole and x.index is not None}):
+            findings.note("The frames' tags are left out where the whole video has one", *overruled)
+        tagged = [picture for picture in tagged if picture.index is None or picture.name not in whole]
+    if videos.options.images in ("auto", "stills"):
         tagged = _as_stills_where_mixed(tagged, videos)
     (classes, gathered), items = _gather(tagged), []
     for (name, video), frames in gathered.items():

@@ -103,7 +103,7 @@ def _from_zero(found: Annotation) -> Annotation:
 class Voc(Export):
     title = "Pascal VOC"
     suffixes = (".xml",)
-    signature = r"(?s)\A(<[?!][^>]*>\s*)*<annotation[\s>/]"
+    signature = r"(?s)\A(?!.*<(imagesize|pt)>)(<[?!][^>]*>\s*)*<annotation[\s>/]"
     marks = {"detect": "", "segment": "<x3>"}
 
     def chosen(self, kind: LabelKind, findings: Findings) -> list[Path]:
@@ -123,11 +123,7 @@ class Voc(Export):
         below = below if below < len(parts) else 0
         mirrored = finder.videos.root.joinpath(*parts[: below - 1], "JPEGImages") if below else finder.videos.root
         named = found._replace(image=stem_of("/".join(parts[below:])) + ".jpg", near=mirrored)
-        try:
-            finder.find(named)
-        except FprlError:
-            named = found if found.image else named
-        yield named
+        yield finder.first_found(named, found)
 
     def placed(self, files: list[Path], videos: Catalogue, findings: Findings) -> list[Placed]:
         placed = super().placed(files, videos, findings)
