@@ -26,6 +26,7 @@ _HOMES = {
     "ablate": "studies.ablate",
     "check": "jobs.check",
     "embed": "jobs.embed",
+    "export": "shipping.export",
     "finetune": "jobs.finetune",
     "load_encoder": "encoders.weights",
     "load_model": "shipping.predictor",

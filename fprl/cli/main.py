@@ -128,6 +128,12 @@ def _embed(weights: str, source: str, out: str, **settings: str) -> None:
     print(f"Saved {embed(weights, source, out, **settings)}")
 
 
+def _export(source: str, out: str, **settings: str) -> None:
+    from fprl.shipping.export import export
+
+    export(source, out, **settings)
+
+
 def _settings(of: str) -> None:
     from fprl.jobs.embed import EmbedSettings
     from fprl.jobs.predict import PredictSettings
@@ -136,9 +142,16 @@ def _settings(of: str) -> None:
     from fprl.jobs.task_presets import listed_presets
     from fprl.methods.method import METHODS
     from fprl.preparation.preparing import PrepareSettings
+    from fprl.shipping.export import ExportSettings
     from fprl.tasks.task import TASKS
 
-    commands = {"prepare": PrepareSettings, "predict": PredictSettings, "embed": EmbedSettings, "probe": ProbeSettings}
+    commands = {
+        "prepare": PrepareSettings,
+        "predict": PredictSettings,
+        "embed": EmbedSettings,
+        "probe": ProbeSettings,
+        "export": ExportSettings,
+    }
     of = DEFAULT_METHOD if of == "pretrain" else of
     if of in commands:
         print(settings_table({"default": commands[of]()}))
@@ -263,6 +276,10 @@ def _add_uses(command: Command) -> None:
     sub.add_argument("source", metavar="SOURCE", help=_VIDEOS)
     sub.add_argument("--out", required=True, metavar="FILE", help="ends in .npz or .csv")
 
+    sub = command(_export, "Write a model or an encoder as checked ONNX", "part=stream. See `fprl settings export`.")
+    sub.add_argument("source", metavar="RUN_OR_WEIGHTS", help="a run folder, a model or weights file, or a hub name")
+    sub.add_argument("--out", required=True, metavar="FILE", help="ends in .onnx")
+
     command(_list, "List the methods, presets, masks, encoders, tasks and label formats, with any of your own")
     sub = command(_settings, "List the settings, with their values in each preset")
     sub.add_argument(
@@ -270,7 +287,7 @@ def _add_uses(command: Command) -> None:
         nargs="?",
         default="pretrain",
         metavar="OF",
-        help="pretrain, prepare, predict, embed, probe, or a method or task from `fprl list`",
+        help="pretrain, prepare, predict, embed, probe, export, or a method or task from `fprl list`",
     )
     sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
     sub.add_argument(

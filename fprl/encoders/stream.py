@@ -52,10 +52,10 @@ class Stream:
         self.frames, self.shape = 0, torch.Size()
         self.blocks: list[MambaBlock | CarriedBlock] = []
 
-    def _begin(self, frame: Tensor) -> None:
+    def begin(self, batch: int) -> None:
+        "Give each causal block an empty memory."
         blocks = [block for block in self.encoder.blocks if isinstance(block, MambaBlock)]
-        self.blocks = [block if block.bidirectional else CarriedBlock(block, len(frame)) for block in blocks]
-        self.shape = frame.shape
+        self.blocks = [block if block.bidirectional else CarriedBlock(block, batch) for block in blocks]
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -70,7 +70,8 @@ class Stream:
         if frame.ndim != 4:
             raise FprlError(f"This frame is {tuple(frame.shape)}, and must be (batch, 3, height, width).")
         if not self.frames:
-            self._begin(frame)
+            self.begin(len(frame))
+            self.shape = frame.shape
         tokens = self.step(frame, self.frames)
         self.frames += 1
         return tokens

@@ -104,7 +104,7 @@ def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object
     encoder = load_encoder(weights).to(pick_device(s.device))
     if names_architecture(weights):
         warn(f"{weights} has random weights. For trained ones, give a run folder, a file or a hub name.")
-    size = s.image_size or (run.config["settings"]["image_size"] if run.log_file.exists() else 224)
+    size = s.image_size or run.image_size
 
     taken = {name: sample_evenly(video, s.sample_fps) for name, video in videos.items()}
     starts = {name: frames[:: s.clip_frames] for name, frames in taken.items()}

@@ -77,7 +77,8 @@ def _choose(asked: str, strict: bool, device: torch.device, dtype: torch.dtype) 
 def choose_backend(device: torch.device, dtype: torch.dtype, backend: str = "auto") -> str:
     "The back end that will run when `backend` is asked for."
     if backend == "auto":
-        return _choose(os.environ.get("FPRL_SCAN") or "auto", False, device, dtype)
+        asked = None if torch.compiler.is_exporting() else os.environ.get("FPRL_SCAN")  # a plain loop would be unrolled
+        return _choose(asked or "auto", False, device, dtype)
     return _choose(backend, True, device, dtype)
 
 # %% ../../nbs/library/02_kernels/07_backends.ipynb #ebc8b9e6

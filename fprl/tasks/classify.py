@@ -163,14 +163,14 @@ class ClassifyClips(Task[Classifier, Verdict]):
         shape = len(video), self._window(video), s.clip_frames
         clips = spaced_clips(*shape, s.test_clips) if s.test_clips else covering_clips(*shape)
         for start, indices in clips:
-            yield start, self._judged(model, [video.frames(indices, s.short_side)])[0]
+            yield start, self._probabilities(model, [video.frames(indices, s.short_side)])[0]
 
     @torch.no_grad()
     def predict_stills(self, model: Classifier, stills: Sequence[Video]) -> list[ndarray]:
         s = self.settings
-        return list(self._judged(model, [still.frames([0] * s.clip_frames, s.short_side) for still in stills]))
+        return list(self._probabilities(model, [still.frames([0] * s.clip_frames, s.short_side) for still in stills]))
 
-    def _judged(self, model: Classifier, clips: list[ndarray]) -> ndarray:
+    def _probabilities(self, model: Classifier, clips: list[ndarray]) -> ndarray:
         size, three = self.settings.image_size, self.settings.three_crops
         views = [three_views(clip, size) if three else plain_view(clip, size, keep_shape=True)[None] for clip in clips]
         return finite(model.logits(torch.cat(views))).softmax(-1).unflatten(0, (len(clips), -1)).mean(1).cpu().numpy()

@@ -55,6 +55,11 @@ class RunFolder:
         return config
 
     @property
+    def image_size(self) -> int:
+        "The side of the pictures that it was trained on. 224 for weights that are no run's."
+        return self.config["settings"]["image_size"] if self.log_file.exists() else 224
+
+    @property
     def result(self) -> dict[str, Any]:
         "The test scores of a finished fine-tuning run."
         return read_json(self.result_file)
