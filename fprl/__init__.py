@@ -26,6 +26,7 @@ _HOMES = {
     "ablate": "studies.ablate",
     "check": "jobs.check",
     "embed": "jobs.embed",
+    "evaluate": "jobs.evaluate",
     "export": "shipping.export",
     "finetune": "jobs.finetune",
     "load_encoder": "encoders.weights",

@@ -115,6 +115,12 @@ def _studies() -> None:
     print(studies_table())
 
 # %% ../../nbs/library/15_interface/01_cli.ipynb #f58b3d1b
+def _evaluate(run: str, data: list[str], out: str, **settings: str) -> None:
+    from fprl.jobs.evaluate import evaluate
+
+    evaluate(run, data, out, **settings)
+
+
 def _predict(run: str, source: str, out: str, **settings: str) -> None:
     from fprl.jobs.predict import predict
 
@@ -136,6 +142,7 @@ def _export(source: str, out: str, **settings: str) -> None:
 
 def _settings(of: str) -> None:
     from fprl.jobs.embed import EmbedSettings
+    from fprl.jobs.evaluate import EvaluateSettings
     from fprl.jobs.predict import PredictSettings
     from fprl.jobs.presets import DEFAULT_METHOD, presets_of, resolve, settings_table
     from fprl.jobs.probe import ProbeSettings
@@ -147,6 +154,7 @@ def _settings(of: str) -> None:
 
     commands = {
         "prepare": PrepareSettings,
+        "evaluate": EvaluateSettings,
         "predict": PredictSettings,
         "embed": EmbedSettings,
         "probe": ProbeSettings,
@@ -258,6 +266,13 @@ def _add_training(command: Command) -> None:
 
 # %% ../../nbs/library/15_interface/01_cli.ipynb #e44df046
 def _add_uses(command: Command) -> None:
+    sub = command(
+        _evaluate, "Score a fine-tuned model on other labelled data", "subset=test. See `fprl settings evaluate`."
+    )
+    sub.add_argument("run", metavar="RUN", help="a fine-tuning run's folder, or its model.safetensors")
+    sub.add_argument("data", nargs="+", metavar="DATA", help="labelled folders, or benchmarks as published")
+    sub.add_argument("--out", required=True, metavar="DIR", help="for evaluation.json; the same command again resumes")
+
     sub = command(_predict, "Apply a fine-tuned model to recordings", "overlay=false. See `fprl settings predict`.")
     sub.add_argument("run", metavar="RUN", help="a fine-tuning run's folder, or its model.safetensors")
     sub.add_argument("source", metavar="SOURCE", help=_VIDEOS)
@@ -287,7 +302,7 @@ def _add_uses(command: Command) -> None:
         nargs="?",
         default="pretrain",
         metavar="OF",
-        help="pretrain, prepare, predict, embed, probe, export, or a method or task from `fprl list`",
+        help="pretrain, prepare, evaluate, predict, embed, probe, export, or a method or task from `fprl list`",
     )
     sub = command(_benchmark, "Time the scan, training steps, the video readers and long videos")
     sub.add_argument(

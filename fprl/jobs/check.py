@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 from ..core.errors import FprlError, FprlWarning, did_you_mean, first_few
 from ..core.files import PathLike
+from .folds import make_plan
 from .presets import resolve
 from .pretrain import find_footage, open_corpus
 from .task_presets import resolve_task
 from ..labels.kinds import ReadOptions
 from ..labels.labelled import Findings, LabelledSet
-from ..labels.splits import Splits, make_splits
+from ..labels.splits import Splits
 from ..labels.survey_notes import note_survey
 from ..tasks.task import TASKS, Task, TaskSettings, task_type
 from ..tasks.task_labels import read_labels
@@ -38,12 +39,7 @@ def understand(name: str, data: PathLike, settings: TaskSettings, findings: Find
     with findings.collecting(outermost=True):
         labelled = read_labels(name, data, findings, **settings.model_dump(include=set(ReadOptions._fields)))
         if not findings.problems:
-            splits = make_splits(labelled, settings, findings)
-            task = task_type(name)(settings, labelled.classes).adapted(splits.train)
-            arranged = Splits(*([task.arranged(i, split) for i in items] for split, items in splits._asdict().items()))
-            task.review(labelled, findings)
-            if splits.leaked:
-                findings.note("The split leaks: test videos are also trained on", *splits.leaked)
+            task, _, arranged = make_plan(name, labelled, settings, findings)
     return Understood(labelled, task, arranged)
 
 # %% ../../nbs/library/12_jobs/05_check.ipynb #f4dcbd48

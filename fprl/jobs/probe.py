@@ -12,11 +12,11 @@ from statistics import fmean
 import torch
 
 from ..core.errors import FprlError
-from ..core.files import PathLike, read_json, write_json
+from ..core.files import PathLike, read_json
 from ..core.settings import setting
 from ..encoders.contract import Encoder
 from ..encoders.weights import build_encoder, load_encoder, names_architecture
-from .results import RESULT_FORMAT, Result, data_caveats, protocol_caveats
+from .results import RESULT_FORMAT, Result, data_caveats, protocol_caveats, write_result
 from ..labels.class_labels import ClassLabels
 from ..labels.kinds import ReadSettings, read_options
 from ..labels.labelled import Findings, LabelledSet
@@ -24,6 +24,7 @@ from ..labels.seen import leak_caveats
 from ..labels.splits import Splits, SplitSettings, by_patient, make_folds, make_splits
 from ..tasks.metrics import bootstrap
 from ..tasks.probe import Examples, fold_scores, gather_examples, probe_for, probe_metric, trivial_scores
+from ..tasks.task import unit_of
 from ..tasks.task_labels import read_labels
 from ..training.processes import pick_device
 from ..training.settings import Device
@@ -89,11 +90,11 @@ def _baselines(task: str, examples: list[tuple[list[Examples], list[Examples]]])
 
 
 def _caveats(data: PathLike, weights: PathLike, splits: Splits, s: ProbeSettings) -> list[str]:
-    caveats = protocol_caveats(splits, len(by_patient(splits.test)))
+    caveats, unit = protocol_caveats(splits, len(by_patient(splits.test))), unit_of(splits.test)
     if s.folds:
         caveats.append(
-            "With folds, all labelled videos serve as test videos or patients, so do not tune on these scores. "
-            "The folds share training videos, which makes the intervals a little too narrow."
+            f"With folds, all labelled {unit}s serve as test {unit}s or patients, so do not tune on these scores. "
+            f"The folds share training {unit}s, which makes the intervals a little too narrow."
         )
     config, size = Path(weights).expanduser() / "config.json", s.image_size
     if config.is_file() and (own := read_json(config).get("settings", {}).get("image_size", size)) != size:
@@ -120,11 +121,12 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
         "intervals": bootstrap(lambda some: {name: fmean(some)}, groups),
         "baselines": {kind: {name: score} for kind, score in _baselines(task, examples).items()},
         "caveats": _caveats(data, weights, splits, s),
+        "unit": unit_of(splits.test),
         "per_video": {video: {name: score} for video, score in scores.items()},
         "splits": splits.names,
     }
     if s.folds:
         result["folds"] = [fold.names for fold in folds]
     if file:
-        write_json(file, result)
+        write_result(file, result)
     return result

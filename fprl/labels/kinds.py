@@ -47,6 +47,7 @@ class ReadOptions(NamedTuple):
     empty_frames: EmptyFrames = "auto"
     crowds: Crowds = "auto"
     label_fps: float | None = None
+    for_training: bool = True  # if not, a single class will do
 
 
 class ImageSettings(Settings):

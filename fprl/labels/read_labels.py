@@ -102,7 +102,7 @@ def read_kind(
         raise FprlError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
     present = [name for name, count in labelled.counts().items() if count]
-    if not findings.problems and (len(present) < kind.least_classes or not labelled.items):
+    if not findings.problems and (chosen.for_training and len(present) < kind.least_classes or not labelled.items):
         found = f"only the class '{present[0]}'" if present else "no usable label"
         findings.problem(f"For {purpose} it has {found}, so there is nothing to learn. It needs {needs}.")
     return labelled

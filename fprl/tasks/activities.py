@@ -99,17 +99,24 @@ class ActivityModel(ClipModel):
         super().__init__(encoder, settings, classes)
         self.temporal = BiGRU(encoder.width, settings.gru_width, classes) if settings.temporal else None
 
+    def clip_logits(self, features: Tensor) -> Tensor:
+        return self.head(features)
+
+    def behind_features(self) -> dict[str, object]:
+        "All that decides `features`."
+        return {"pool": self.settings.pool, **self.encoder.state_dict(), **self.norm.state_dict()}
+
     @torch.no_grad()
     def probabilities(self, features: ndarray) -> tuple[ndarray, ndarray]:
         "For all of a video's features (n, width): the final probabilities (n, classes), and the clip head's."
-        x = torch.from_numpy(features).to(self.head.weight.device)
-        alone = self.head(x)
-        final = alone if self.temporal is None else self.temporal.logits(x[None])[0]
+        x, over_video = torch.from_numpy(features).to(self.encoder.mean.device), self.over_video()
+        alone = self.clip_logits(x)
+        final = alone if over_video is None else over_video(x[None])[0]
         return finite(final).softmax(-1).cpu().numpy(), alone.softmax(-1).cpu().numpy()
 
     def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
         features = self.features(pixels)
-        return {"logits": self.head(features), "features": features}
+        return {"logits": self.clip_logits(features), "features": features}
 
     def over_video(self) -> Callable[[Tensor], Tensor] | None:
         return None if self.temporal is None else self.temporal.logits
@@ -288,8 +295,8 @@ class Activities(TrainedByClip):
 
     def _extractor(self, model: ActivityModel) -> Extractor:
         s, cache = self.settings, self.cache if self.settings.temporal else None  # else the encoder is still changing
-        decisive = {"pool": s.pool} | model.encoder.state_dict() | model.norm.state_dict()
-        return Extractor(model.features, s.image_size, s.short_side, cache, fingerprint(decisive) if cache else "")
+        name = fingerprint(model.behind_features()) if cache else ""
+        return Extractor(model.features, s.image_size, s.short_side, cache, name)
 
     def predict(
         self, model: ActivityModel, video: Video, frames: ndarray | None = None

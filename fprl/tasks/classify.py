@@ -237,6 +237,9 @@ class Classify(BalancedClips):
         said = [now if x.said is None else x.said for x, now in zip(records, self.decide(probabilities), strict=True)]
         return truth, probabilities, np.array(said)
 
+    def decided(self, record: Verdict, scorer: Self) -> Verdict:
+        return record._replace(said=int(self.decide(record.probabilities)))
+
     def _confusion(self, records: list[Verdict]) -> ndarray:
         truth, _, said = self._verdicts(records)
         return confusion(truth, said, len(self.classes))

@@ -55,7 +55,9 @@ class DetectSettings(FrameSettings):
     tower_depth: int = setting(4, "Convolutions in each tower", ge=1, le=16)
     supports: int = setting(2, "Support frames on each side of the target, in training", ge=1, le=32)
     test_supports: int = setting(5, "The same, at test time", ge=1, le=32)
-    support_reach: int = setting(9, "The furthest that a support lies from its target, in frames", ge=1, le=100)
+    support_reach: int = setting(
+        9, "The furthest that a support lies from its target, in frames. 0 for stills", ge=0, le=100
+    )
     joint_supports: bool = setting(
         True, "Train on the target and its supports as one clip. If not, supports are encoded singly, without gradient"
     )
@@ -134,7 +136,9 @@ class Detector(TaskModel):
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         pixels, truth = batch["frames"], batch["boxes"]
         truth = truth[:, : max(1, int((truth[..., 4] >= 0).sum(1).max()))]
-        if self.settings.joint_supports:
+        if pixels.shape[1] == 1:  # a still supports itself
+            levels = _along_time(*[self.stage_one(pixels, singly=True)] * 2)
+        elif self.settings.joint_supports:
             levels = self.stage_one(pixels, singly=False)
         else:
             with torch.no_grad():
@@ -147,20 +151,22 @@ class Detector(TaskModel):
         terms = first | second
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
+    def stage_two(self, levels: list[Level]) -> tuple[list[Level], Tensor, Tensor]:
+        "For one clip of a target and its supports: the target's own levels, and the new logits and corrections."
+        return _each(levels, lambda x: x[0, 0]), *self.second(levels)
+
     def detect(self, frames: list[list[Level]]) -> Tensor:
         "Detections (n, 6), from stage one's results for a target and its supports."
-        logits, corrections = self.second(_along_time(*frames))
-        return detections(
-            _each(frames[0], lambda x: x[0, 0]), finite(logits[0]), corrections[0], self.settings.image_size
-        )
+        target, logits, corrections = self.stage_two(_along_time(*frames))
+        return detections(target, finite(logits[0]), corrections[0], self.settings.image_size)
 
     def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
         "For one clip of a target and its supports. A lone frame supports itself."
         count = pixels.shape[1]
         taken = torch.arange(2 + torch.sym_max(count - 2, 0), device=pixels.device).clamp(max=count - 1)
         levels = _each(self.stage_one(pixels, singly=True), lambda x: x[:, taken])
-        logits, corrections = self.second(levels)
-        found = detections(_each(levels, lambda x: x[0, 0]), logits[0], corrections[0], self.settings.image_size)
+        target, logits, corrections = self.stage_two(levels)
+        found = detections(target, logits[0], corrections[0], self.settings.image_size)
         return {"detections": found, "logits": logits, "corrections": corrections}
 
 # %% ../../nbs/4_tasks/08_detect.ipynb #e44bca77
@@ -201,6 +207,9 @@ class DetectFrames(FrameTask[Detector, Matches]):
             raise FprlError("No training video has a box. Move a video with boxes to train in videos.csv.")
         return self
 
+    def for_stills(self) -> dict[str, object]:
+        return {"support_reach": 0}
+
     def needed(self, item: Labelled) -> ndarray:
         return item.near(self.settings.support_reach)
 
@@ -209,7 +218,9 @@ class DetectFrames(FrameTask[Detector, Matches]):
 
     def sample(self, item: Labelled, place: int, rng: np.random.Generator) -> Sample:
         s, video = self.settings, item.video
-        steps = rng.integers(1, s.support_reach + 1, (2, s.supports)) * [[-1], [1]]
+        steps = (
+            rng.integers(1, s.support_reach + 1, (2, s.supports)) * [[-1], [1]] if s.support_reach else np.empty(0, int)
+        )
         indices = (item.frames[place] + np.append(0, steps)).clip(0, len(video) - 1)
         shares = item.targets[place] / [*_frame_size(video), 1]
         view, boxes = random_view(video.frames(indices, s.short_side), s, rng, boxes=shares), -torch.ones(MAX_BOXES, 5)
@@ -221,7 +232,7 @@ class DetectFrames(FrameTask[Detector, Matches]):
         "Detections (n, 6) of corners in the video's pixels, class and confidence, down to the faintest."
         s, targets = self.settings, np.arange(len(video)) if frames is None else frames
         steps = 1 + spread(s.support_reach, s.test_supports)
-        offsets = np.concatenate([[0], -steps, steps])
+        offsets = np.concatenate([[0], -steps, steps]) if s.support_reach else np.zeros(2, int)
         read = np.unique((targets[:, None] + offsets).clip(0, len(video) - 1))
 
         def encoded() -> Iterator[tuple[int, list[Level]]]:
@@ -236,8 +247,11 @@ class DetectFrames(FrameTask[Detector, Matches]):
             memory = {index: levels for index, levels in memory.items() if index >= target - s.support_reach}
             while max(indices) not in memory:
                 memory.update([next(ahead)])
-            found = model.detect([memory[index] for index in indices]).cpu().numpy()
-            yield target, found * [*(_frame_size(video) / s.image_size), 1, 1]
+            yield target, self._in_pixels(model.detect([memory[index] for index in indices]), video)
+
+    def _in_pixels(self, detected: Tensor, video: Video) -> ndarray:
+        found = detected.cpu().numpy() * [*(_frame_size(video) / self.settings.image_size), 1, 1]
+        return found[~np.isin(found[:, 4], self.unlabelled)]
 
     @torch.no_grad()
     def predict_stills(self, model: Detector, stills: Sequence[Video]) -> list[ndarray]:
@@ -245,8 +259,7 @@ class DetectFrames(FrameTask[Detector, Matches]):
         s = self.settings
         pixels = torch.cat([plain_view(still.frames([0], s.short_side), s.image_size) for still in stills])
         levels = model.stage_one(pixels[None], singly=True)
-        found = (model.detect([_one_frame(levels, i)] * 2).cpu().numpy() for i in range(len(stills)))
-        return [x * [*(_frame_size(still) / s.image_size), 1, 1] for x, still in zip(found, stills, strict=True)]
+        return [self._in_pixels(model.detect([_one_frame(levels, i)] * 2), still) for i, still in enumerate(stills)]
 
 # %% ../../nbs/4_tasks/08_detect.ipynb #ff005277
 @TASKS.register("detect", place=3)
@@ -260,6 +273,9 @@ class Detect(DetectFrames):
     def score(self, records: list[Matches]) -> Scores:
         return box_scores(join(records), self.threshold)
 
+    def decided(self, record: Matches, scorer: Self) -> Matches:
+        return record._replace(confidence=record.confidence - self.threshold + scorer.threshold)
+
     def per_class(self, records: list[Matches]) -> dict[str, Scores]:
         ap = average_precision(join(records))
         return by_class(self.classes, {"ap": ap.mean(1), "ap50": ap[:, 0]})
@@ -267,6 +283,7 @@ class Detect(DetectFrames):
     def baselines(self, train: list[Labelled]) -> dict[str, Baseline]:
         "`always_yes` draws the median training box, of the commonest class, on every frame."
         shares = np.concatenate([np.concatenate(i.targets) / [*_frame_size(i.video), 1] for i in train])
+        shares = shares if len(shares) else np.array([[0, 0, 1, 1, 0]])  # a set may have no box at all
         box, label = np.median(shares[:, :4], axis=0), np.bincount(shares[:, 4].astype(int)).argmax()
 
         def always_yes(item: Labelled) -> Predictions:

@@ -18,12 +18,13 @@ from ..core.errors import FprlError
 from ..core.files import PathLike, atomic, check_format
 from ..encoders.published import Ledger
 from ..encoders.weights import describe_encoder, rebuild_encoder
+from .ensemble import Ensemble, join_models
 from .task import TASKS as TASKS
 from .task import Task, TaskModel
 from .task import task_type as task_type
 
 # %% ../../nbs/library/10_tasks/06_model_file.ipynb #db031368
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2  # 2 is an ensemble. A single model is still written as 1, which earlier releases read
 MODEL_FILE = "model.safetensors"
 FIRST_STAGE_FILE = "first_stage.safetensors"  # the same format, for a task that trains in two stages
 
@@ -48,9 +49,11 @@ def save_model(path: PathLike, kept: Finetuned) -> None:
         "step": kept.step,
         "validation": kept.validation,
     }
+    if isinstance(model, Ensemble):
+        about["members"] = len(model.members)
     tensors = {key: x.detach().cpu().contiguous().clone() for key, x in model.state_dict().items()}
     with atomic(path) as partial:
-        save_file(tensors, partial, {"fprl_model": str(MODEL_FORMAT), "about": json.dumps(about)})
+        save_file(tensors, partial, {"fprl_model": "2" if "members" in about else "1", "about": json.dumps(about)})
 
 
 def read_about(path: Path) -> dict[str, Any]:
@@ -80,5 +83,8 @@ def load_model(source: PathLike) -> Finetuned:
     kind = task_type(about["task"])
     task = kind(kind.settings_type.parse(about["settings"]), about["classes"])
     with torch.random.fork_rng(devices=[]):
-        model = task.build(rebuild_encoder(about["encoder"], path), fresh=False)
+        members = [
+            task.build(rebuild_encoder(about["encoder"], path), fresh=False) for _ in range(about.get("members", 1))
+        ]
+    model = join_models(members) if "members" in about else members[0]
     return Finetuned(task, Ledger(load_file(path), path).fill(model, {}).eval(), about["step"], about["validation"])

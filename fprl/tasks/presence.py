@@ -33,6 +33,7 @@ from ..labels.labelled import Catalogue, ClassNames, Findings, Labelled, Labelle
 from ..labels.layout import LAYOUT, inside
 from ..labels.tables import Row, read_table, table_headings
 from ..samples.augment import plain_view, random_view
+from .class_matching import relabelled
 from .drawing import plot_class_scores, plot_timelines
 from .metrics import Scores, average_precision, by_class, f1_threshold, mean_present, ratio
 from .presets import Presets
@@ -128,6 +129,11 @@ class FrameFlags(LabelKind):
             yield [number, _joined(classes, item.targets[place])]
 
 
+@relabelled.register
+def _other_classes(kind: FrameFlags, item: Labelled, new: ndarray, classes: int) -> Labelled:
+    return replace(item, targets=np.asarray(item.targets) @ (new[:, None] == np.arange(classes)))
+
+
 def _joined(classes: Sequence[str], flags: ndarray) -> str:
     return f"{SEPARATOR} ".join(classes[label] for label in np.flatnonzero(flags))
 
@@ -216,14 +222,15 @@ class PresenceWriter(Writer):
 
 # %% ../../nbs/4_tasks/13_presence.ipynb #00078298
 class Shown(NamedTuple):
-    "The record of a video. Both are (frames, classes)."
+    "The record of a video. All are (frames, classes)."
 
     truth: ndarray
     probabilities: ndarray
+    said: ndarray | None = None  # what counts as in view, if that is no longer for the task to decide
 
 
 def _pooled_frames(records: list[Shown]) -> Shown:
-    return Shown(*map(np.concatenate, zip(*records, strict=True)))
+    return Shown(*(np.concatenate(column) for column in zip(*records, strict=True) if column[0] is not None))
 
 
 class PresenceFrames(FrameTask[PresenceModel, Shown]):
@@ -284,12 +291,15 @@ class Presence(PresenceFrames):
     def calibrated(self, records: list[Shown]) -> Self:
         if self.settings.threshold is not None:
             return self
-        return self.changed(threshold=f1_threshold(*_pooled_frames(records)))
+        return self.changed(threshold=f1_threshold(*_pooled_frames(records)[:2]))
+
+    def decided(self, record: Shown, scorer: Self) -> Shown:
+        return record._replace(said=self.decide(record.probabilities))
 
     def _each_class(self, records: list[Shown]) -> dict[str, ndarray]:
         "NaN for a class that is never in view."
-        truth, probabilities = _pooled_frames(records)
-        said = self.decide(probabilities)
+        truth, probabilities, said = _pooled_frames(records)
+        said = self.decide(probabilities) if said is None else said
         hits, true, predicted = (truth & said).sum(0), truth.sum(0), said.sum(0)
         scores = {
             "ap": np.array([average_precision(*pair) for pair in zip(truth.T, probabilities.T, strict=True)]),

@@ -52,6 +52,13 @@ class TaskSettings(ReadSettings, SplitSettings, AugmentSettings, TrainSettings):
     crop_sources: bool | None = setting(
         None, "Whether predict crops recordings as prepare does. If unset, as the training videos were"
     )
+    keep_head: bool = setting(
+        False, "Start from the head of the fine-tuned run that the weights name, and keep its classes"
+    )
+    folds: int | None = setting(
+        None, "Test every labelled video by cross-validation over patients, and join the models", ge=2, le=100
+    )
+    keep_test: bool = setting(False, "Under folds, keep the test videos out, and test the joined model on them")
     validations: int = setting(20, "How often the run is validated. The best of those models is kept", ge=1, le=10_000)
     bootstrap_draws: int = setting(1000, "Draws of the test videos for the 95% intervals", ge=0, le=100_000)
 
@@ -156,6 +163,7 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
     narrow: ClassVar[Sequence[str]] = ()  # settings that a study passes on only with its name, as in classify_threshold
     newer: ClassVar[Sequence[str]] = ()  # settings that its presets gained after a release, which older studies lack
     unit: str = "video"  # what messages call the things that are scored
+    unlabelled: Sequence[int] = ()  # classes that the test set does not label, so that finding one is no mistake
     thorough: bool = False  # whether to add the scores that are too slow for every validation
     streams: ClassVar[bool] = True  # whether predictions come while a video is read, or only at its end
 
@@ -219,6 +227,10 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
     def calibrated(self, records: list[Record]) -> Self:
         "The task, with any threshold filled in from these records of the validation videos."
         return self
+
+    def decided(self, record: Record, scorer: Self) -> Record:
+        "A record that `scorer` judges by this task's threshold, not its own. Each fold has picked one."
+        return record
 
     @abstractmethod
     def score(self, records: list[Record]) -> Scores: ...
