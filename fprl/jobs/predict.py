@@ -22,6 +22,7 @@ from ..labels.tables import table_writer, write_table
 from ..shipping.answers import answers, as_trained, with_threshold
 from ..shipping.events import EVENT_COLUMNS, EventLog, event_rows
 from ..shipping.predictor import DeviceSettings, ModelSettings
+from ..tasks.drafts import Annotations, Drafts
 from ..tasks.model_file import load_model
 from ..tasks.task import Task, TaskModel
 from ..tasks.writers import Output
@@ -38,6 +39,7 @@ class SourceSettings(ImageSettings, DeviceSettings):
 
 class PredictSettings(ModelSettings, SourceSettings):
     overlay: bool = setting(True, "Write the overlay video for masks and boxes, and each still's painted picture")
+    annotations: Annotations = setting("none", "Also write boxes or masks for a labelling tool: coco, cvat or both")
     flicker: float | None = setting(
         None, "Seconds that are too brief for events.csv. If unset: 0.5 for findings, 5 for phases, less if short", ge=0
     )
@@ -104,9 +106,11 @@ def _claim(out: Path, about: dict[str, object]) -> None:
 def _write(task: Task, model: TaskModel, videos: dict[str, Video], out: Path, s: PredictSettings) -> dict[str, object]:
     "Write all but `prediction.json`. Returns what that says of each video."
     writer, summaries, events = task.writer(), dict[str, object](), []
+    drafts = Drafts(s.annotations, writer, out, videos)
     with table_writer(out / "predictions.csv", ["video", "frame", "time", *writer.columns]) as add_row:
         for name, video, predictions in answers(task, model, videos):
             output, log = Output(name, video, out, add_row, len(videos) == 1, s.overlay), EventLog(writer, video)
+            predictions = drafts.watch(name, predictions)
             summary = writer.write(predictions if video.still else log.watch(predictions), output)
             length = {"still": True} if video.still else {"seconds": round(video.duration, 3)}
             summaries[name] = {"frames": len(video), **length, **summary}
@@ -117,6 +121,7 @@ def _write(task: Task, model: TaskModel, videos: dict[str, Video], out: Path, s:
     if events:
         write_table(out / "events.csv", [EVENT_COLUMNS, *(row for rows in events for row in rows)])
     writer.finish(out)
+    drafts.finish()
     return summaries
 
 

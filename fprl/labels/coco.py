@@ -194,5 +194,5 @@ class Coco(Export):
         for found in read_coco(file, self.options.crowds, finder.findings):
             yield found._replace(near=near, split=split)
 
-    def states_splits(self) -> bool:
-        return any(map(split_of, self.files))
+    def tells_more(self) -> bool:
+        return any(split_of(file) or self.holds(file, '"video_id"') for file in self.files)

@@ -185,5 +185,5 @@ class Cvat(Export):
             root = parse_xml(file)
             return [*self._images(root, file, finder), *self._tracks(root, file, finder)]
 
-    def states_splits(self) -> bool:
+    def tells_more(self) -> bool:
         return any(self.holds(file, r'(?i)subset(>|=")(val|test)') for file in self.files)

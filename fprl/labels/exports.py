@@ -229,9 +229,15 @@ class Export(ExportFiles):
             order_by_time(labelled) if FROM_TAGS.get(kind.name) is frame_classes else labelled, videos, findings
         )
 
-    def states_splits(self) -> bool:
-        "Whether the files themselves give splits. Those of folders and lists are known without reading any label."
+    def tells_more(self) -> bool:
+        "Whether the files give videos or splits that folders, lists and names do not."
         return False
 
-    def held_out(self, kind: LabelKind) -> set[Path]:
-        return super().held_out(kind) if self.states_splits() and kind.name == self.offers()[0] else set()
+    @cached_property
+    def arranges(self) -> bool:  # type: ignore[override]
+        return self.options.images != "folders" and self.tells_more()
+
+    def labelled_videos(self, kind: LabelKind) -> list[Labelled]:
+        "One kind of labels is enough to tell them."
+        surest = next((name for name in self.offers() if name not in self.tentative), None)
+        return super().labelled_videos(kind) if kind.name == surest else []

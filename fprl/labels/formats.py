@@ -34,7 +34,7 @@ class LabelFormat(ABC):
     tentative: ClassVar[Set[str]] = frozenset()  # kinds that it offers, but that its labels may not suit
     folds: ClassVar[int] = 1  # how many splits it publishes, of which `fold` is the one to read
     advice: ClassVar[str] = ""  # for a user who has given a folder beside this one
-    arranges: ClassVar[bool] = True  # whether its labels may tell videos or splits that the files' names do not
+    arranges = True  # whether its labels may tell videos or splits that the files' names do not
     last_resort: ClassVar[bool] = False  # whether it is tried only where no other format is found
     sure = True  # if not, it is read when its kind is asked for, but never offered unasked
     options = ReadOptions()  # the user's, from before `recognise` is asked
@@ -168,5 +168,5 @@ def find_formats(root: Path, depth: int = 3, options: ReadOptions | None = None)
         if not (source.offers() and offered.issuperset(source.offers())):
             earlier.append(source)
             yield source
-    if not earlier:
+    if not any(source.offers() for source in earlier):
         yield from _recognised((x for x in FORMATS.values() if x.last_resort), root, _entries(root)[0], options)

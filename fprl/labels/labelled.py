@@ -49,6 +49,10 @@ class Labelled:
         "The target of the labelled frame at `index`."
         return self.targets[int(np.searchsorted(self.frames, index))]
 
+    def ignored_on_frames(self) -> list[ndarray]:
+        "The ignored boxes of each labelled frame."
+        return [self.ignored.get(index, np.empty((0, 6))) for index in self.frames.tolist()]
+
     def near(self, reach: int) -> ndarray:
         "The indices within `reach` frames of a labelled one."
         return np.unique((self.frames[:, None] + np.arange(-reach, reach + 1)).clip(0, len(self.video) - 1))

@@ -64,7 +64,7 @@ def foreign(file: Path) -> Foreign | None:
 @FORMATS.register("unread", place=90)
 class Unread(LabelFormat):
     title = "formats that are refused by name"
-    archive, deep = False, True
+    archive, arranges, deep = False, False, True
 
     def recognise(self, names: Set[str]) -> str | None:
         sorts: dict[tuple[str, str], list[str]] = {}

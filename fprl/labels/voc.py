@@ -111,6 +111,9 @@ class Voc(Export):
             self.lists_skipped = "CVAT"
         return self.files
 
+    def tells_more(self) -> bool:
+        return any(name.lower().endswith(("_flip.xml", "trainval.txt")) for name in self.listing)
+
     def arrange(self, finder: PictureFinder) -> None:
         for name in (name for name in sorted(self.listing) if name.lower().endswith("imagesets/main/trainval.txt")):
             _state_trainval(finder.videos.root / name, finder.videos)

@@ -66,7 +66,10 @@ def _read_labels(data: Path, findings: Findings, options: ReadOptions, strict: b
     for name in (name for name in KINDS if name in found):
         with (own := Findings()).collecting(outermost=True):
             sets.append(read_kind(KINDS[name](), data, own, options._replace(boxes_from="boxes")))
-        if strict:
+        if own.problems and name in found[name].tentative:
+            findings.note(f"The tags do not suit {name}, so it gets no labels. {own.problems[0]}")
+            sets = [labelled for labelled in sets if labelled.task != name]
+        elif strict:
             own.require_none(f"the labels for {name} in {data} (labels=false goes on without them)")
         if sets and sets[-1].published:
             findings.note(f"{sets[-1].layout} keeps its default split. For split=published, use the originals.")

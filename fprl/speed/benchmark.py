@@ -24,6 +24,7 @@ from ..core.errors import FprlError
 from ..phantom.phantom import Phantom
 from ..samples.sampling import sample_views
 from .corpus_benchmarks import installed_readers, time_index, time_prepare
+from .label_benchmarks import time_coco
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
 from .timing import Times, race
@@ -133,6 +134,7 @@ BENCHMARKS = {
     "memory": time_long_run,
     "prepare": time_prepare,
     "index": time_index,
+    "coco": time_coco,
 }
 
 

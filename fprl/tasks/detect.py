@@ -23,9 +23,18 @@ from ..labels.boxes import MAX_BOXES
 from ..labels.kinds import BoxSource, Unlisted
 from ..labels.labelled import Labelled
 from ..samples.augment import plain_view, random_view
-from .box_metrics import Matches, average_precision, best_threshold, box_scores, join, match, match_frames
+from fprl.tasks.box_metrics import (
+    Matches,
+    average_precision,
+    best_threshold,
+    box_scores,
+    join,
+    match,
+    match_frames,
+    spare,
+)
 from .drawing import FALSE_ALARM, HIT, MISS, OUTCOMES, draw_boxes
-from .fcos import FCOSHead, Level, Pyramid, StagePyramid, fcos_losses, flatten, level_count
+from .fcos import FCOSHead, Level, Pyramid, StagePyramid, fcos_losses, flatten, inside_ignored, level_count
 from .mask_decoder import as_map
 from .metrics import Scores, by_class
 from .presets import Presets
@@ -145,9 +154,11 @@ class Detector(TaskModel):
                 supports = self.stage_one(pixels[:, 1:], singly=True)
             levels = _along_time(self.stage_one(pixels[:, :1], singly=True), supports)
         target = _each(levels, lambda x: x[:, 0])
-        first = fcos_losses(target, self.strides, truth)
+        ignored = batch.get("ignored", truth[:, :0])
+        unsure = inside_ignored(target, self.strides, ignored) if (ignored[..., 4] >= 0).any() else None
+        first = fcos_losses(target, self.strides, truth, unsure)
         logits, corrections = self.second(levels)
-        second = refinement_losses(logits, corrections, flatten([level.boxes for level in target]), truth)
+        second = refinement_losses(logits, corrections, flatten([level.boxes for level in target]), truth, unsure)
         terms = first | second
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
@@ -174,6 +185,10 @@ def _frame_size(video: Video) -> ndarray:
     "Width, height, width, height: what turns corners in shares of the picture into pixels."
     height, width = video.size
     return np.array([width, height, width, height])
+
+
+def _padded(boxes: Tensor) -> Tensor:
+    return torch.cat([boxes, -torch.ones(MAX_BOXES - len(boxes), 5)])
 
 
 def _one_frame(levels: list[Level], i: int) -> list[Level]:
@@ -222,10 +237,11 @@ class DetectFrames(FrameTask[Detector, Matches]):
             rng.integers(1, s.support_reach + 1, (2, s.supports)) * [[-1], [1]] if s.support_reach else np.empty(0, int)
         )
         indices = (item.frames[place] + np.append(0, steps)).clip(0, len(video) - 1)
-        shares = item.targets[place] / [*_frame_size(video), 1]
-        view, boxes = random_view(video.frames(indices, s.short_side), s, rng, boxes=shares), -torch.ones(MAX_BOXES, 5)
-        boxes[: len(view.boxes)] = view.boxes
-        return {"frames": view.frames, "boxes": boxes}
+        drawn = item.targets[place], item.ignored.get(int(item.frames[place]), np.empty((0, 6)))[:MAX_BOXES, :5]
+        marked = np.concatenate([np.c_[boxes, np.full(len(boxes), i)] for i, boxes in enumerate(drawn)])
+        view = random_view(video.frames(indices, s.short_side), s, rng, boxes=marked / [*_frame_size(video), 1, 1])
+        boxes, ignored = (_padded(view.boxes[view.boxes[:, 5] == i, :5]) for i in range(2))
+        return {"frames": view.frames, "boxes": boxes, "ignored": ignored}
 
     @torch.no_grad()
     def predict(self, model: Detector, video: Video, frames: ndarray | None = None) -> Iterator[tuple[int, ndarray]]:
@@ -265,7 +281,8 @@ class DetectFrames(FrameTask[Detector, Matches]):
 @TASKS.register("detect", place=3)
 class Detect(DetectFrames):
     def compare(self, item: Labelled, predictions: Predictions) -> Matches:
-        return match_frames(zip(item.targets, (found for _, found in predictions), strict=True), len(self.classes))
+        frames = zip(item.targets, (found for _, found in predictions), item.ignored_on_frames(), strict=True)
+        return match_frames(frames, len(self.classes))
 
     def calibrated(self, records: list[Matches]) -> Self:
         return self if self.settings.threshold is not None else self.changed(threshold=best_threshold(join(records)))
@@ -306,6 +323,7 @@ class Detect(DetectFrames):
             ((_, found),) = self.predict(model, item.video, np.array([index]))
             frame, truth = item.video.frames([index], 288)[0], item.target(index)
             found, scale = found[found[:, 5] >= self.threshold], len(frame) / item.video.size[0]
+            found = found[~spare(item.ignored.get(index, np.empty((0, 6))), found, match(truth, found))[:, 0]]
             taken = match(truth, found)[:, 0]
             missed = np.delete(truth, taken[taken >= 0], axis=0)
             names = [self.classes[int(label)] for label in truth[:, 4]]

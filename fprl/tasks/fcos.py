@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['RARE', 'level_count', 'Pyramid', 'StagePyramid', 'head_conv', 'centres', 'Level', 'FCOSHead', 'flatten',
-           'flat_outputs', 'assign', 'focal_loss', 'fcos_losses']
+           'flat_outputs', 'assign', 'focal_loss', 'fcos_losses', 'inside_ignored']
 
 # %% ../../nbs/4_tasks/06_fcos.ipynb #26cc3230
 import math
@@ -142,13 +142,16 @@ def assign(shapes: list[torch.Size], strides: list[float], truth: Tensor) -> tup
     return candidate.any(-1), truth.take_along_dim(best[..., None], 1), centerness
 
 # %% ../../nbs/4_tasks/06_fcos.ipynb #d11afb1a
-def focal_loss(logits: Tensor, labels: Tensor, positive: Tensor) -> Tensor:
-    "For `logits` (b, n, classes), summed over everything and divided by the number of positives."
+def focal_loss(logits: Tensor, labels: Tensor, positive: Tensor, unsure: Tensor | None = None) -> Tensor:
+    "For `logits` (b, n, classes), summed and divided by the number of positives. What is `unsure` is no negative."
     wanted = (labels[..., None] == torch.arange(logits.shape[-1], device=logits.device)) & positive[..., None]
-    return sigmoid_focal_loss(logits, wanted.float(), 0.25, 2, "sum") / positive.sum().clamp(min=1)
+    losses = sigmoid_focal_loss(logits, wanted.float(), 0.25, 2)
+    return (losses if unsure is None else losses * (wanted | ~unsure)).sum() / positive.sum().clamp(min=1)
 
 
-def fcos_losses(levels: list[Level], strides: list[float], truth: Tensor) -> dict[str, Tensor]:
+def fcos_losses(
+    levels: list[Level], strides: list[float], truth: Tensor, unsure: Tensor | None = None
+) -> dict[str, Tensor]:
     "Stage one's three losses, for true boxes (b, m, 5)."
     positive, target, centerness = assign([level.logits.shape[-2:] for level in levels], strides, truth)
     logits, guess, boxes = flat_outputs(levels)
@@ -156,7 +159,15 @@ def fcos_losses(levels: list[Level], strides: list[float], truth: Tensor) -> dic
     giou = generalized_box_iou_loss(boxes[positive], target[positive][:, :4])
     entropy = F.binary_cross_entropy_with_logits(guess[positive][:, 0], weight, reduction="sum")
     return {
-        "focal": focal_loss(logits, target[..., 4], positive),
+        "focal": focal_loss(logits, target[..., 4], positive, unsure),
         "centerness": entropy / max(len(weight), 1),
         "giou": (weight * giou).sum() / weight.sum().clamp(min=1e-6),
     }
+
+# %% ../../nbs/4_tasks/06_fcos.ipynb #fcbc0a65
+def inside_ignored(levels: list[Level], strides: list[float], ignored: Tensor) -> Tensor:
+    "For each location and class (b, n, classes), whether it lies in one of the boxes (b, k, 5), padded with class -1."
+    grids = [centres(*x.logits.shape[-2:], stride, ignored.device) for x, stride in zip(levels, strides, strict=True)]
+    sides = (flatten(grids)[:, None] - ignored[:, None, :, :4]) * ignored.new_tensor([1, 1, -1, -1])
+    of_class = ignored[..., 4:] == torch.arange(levels[0].logits.shape[-3], device=ignored.device)
+    return (sides.amin(-1) > 0).float() @ of_class.float() > 0

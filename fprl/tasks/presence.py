@@ -112,7 +112,9 @@ class FrameFlags(LabelKind):
             return None
         findings.note(f"There is no {self.files[0]}, so a class is in view wherever it has a box or a mask.")
         for item in boxes.items:
-            item.targets = _flags((found[:, 4].astype(int) for found in item.targets), len(boxes.classes))
+            drawn = zip(item.targets, item.ignored_on_frames(), strict=True)  # a difficult object is in view too
+            shown = (np.append(found[:, 4], ignored[:, 4]).astype(int) for found, ignored in drawn)
+            item.targets, item.ignored = _flags(shown, len(boxes.classes)), {}
         return replace(boxes, task=self.name)
 
     def needs(self, options: ReadOptions) -> str:

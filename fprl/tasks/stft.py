@@ -80,7 +80,9 @@ def _half_size(boxes: Tensor) -> Tensor:
     return ((boxes[..., 2:] - boxes[..., :2]) / 2).tile(2)
 
 
-def refinement_losses(logits: Tensor, corrections: Tensor, first_boxes: Tensor, truth: Tensor) -> dict[str, Tensor]:
+def refinement_losses(
+    logits: Tensor, corrections: Tensor, first_boxes: Tensor, truth: Tensor, unsure: Tensor | None = None
+) -> dict[str, Tensor]:
     "Stage two's losses, given stage one's boxes (b, n, 4) and the true ones (b, m, 5)."
     first = first_boxes.detach()
     overlaps = torch.stack([box_iou(a, b[:, :4]).where(b[:, 4] >= 0, 0) for a, b in zip(first, truth, strict=True)])
@@ -88,7 +90,10 @@ def refinement_losses(logits: Tensor, corrections: Tensor, first_boxes: Tensor, 
     positive, target = overlap >= 0.1, truth.take_along_dim(best[..., None], 1)
     wanted = (target[positive][:, :4] - first[positive]) / _half_size(first[positive])
     error = F.smooth_l1_loss(corrections[positive], wanted, beta=0.11, reduction="sum")
-    return {"refined_focal": focal_loss(logits, target[..., 4], positive), "refined_box": error / max(len(wanted), 1)}
+    return {
+        "refined_focal": focal_loss(logits, target[..., 4], positive, unsure),
+        "refined_box": error / max(len(wanted), 1),
+    }
 
 # %% ../../nbs/4_tasks/07_stft.ipynb #e8d64f7c
 def detections(levels: list[Level], logits: Tensor, corrections: Tensor, size: int, limit: int = 300) -> Tensor:
