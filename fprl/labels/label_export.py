@@ -60,7 +60,7 @@ def kept_frames(item: Labelled, video: Video, findings: Findings) -> dict[int, i
 
 def write_masks(labelled: LabelledSet, prepared: Prepared, folder: Path, findings: Findings) -> list[list[object]]:
     "Write the masks under `folder`. Returns the rows of its classes.csv."
-    ignores = any(IGNORE in (mask.coding.table or {}).values() for item in labelled.items for mask in item.targets[:1])
+    ignores = any(IGNORE in (mask.coding.table or {}).values() for item in labelled.items for mask in item.targets)
     step = 255 if len(labelled.classes) == 2 and not ignores else 1
     for item in (item for item in labelled.items if item.name in prepared):
         name, video = prepared[item.name]
