@@ -15,12 +15,13 @@ from numpy import ndarray
 
 from ..core.errors import FprlError
 from .catalogue import Catalogue
+from .doubts import settle_empty_frames
 from .kinds import KINDS, LabelKind, Prepared, ReadOptions
 from .label_export import write_masks
 from .labelled import Findings, Labelled, LabelledSet, index_of_file
-from .layout import LAYOUT, child
-from .mask_pairs import images_under, pair_masks
-from .masks import attach_masks, read_classes
+from .layout import LAYOUT
+from .mask_pairs import masks_under, pair_masks
+from .masks import attach_masks
 from .tables import write_table
 from ..video.video import is_image
 
@@ -49,9 +50,13 @@ class Masks(LabelKind):
     least_classes = 2
 
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
-        items, table = pair_masks(images_under(path), videos, findings), child(path, "classes.csv")
-        classes = attach_masks(items, findings, read_classes(table) if table else None)
-        return LabelledSet(self.name, LAYOUT, classes, items)
+        items = pair_masks(masks_under(path, findings), videos, findings)
+        labelled = LabelledSet(self.name, LAYOUT, attach_masks(items, findings, top=videos.root), items)
+        settle_empty_frames(labelled, videos.options.empty_frames, findings)
+        return labelled
+
+    def takes(self, path: Path) -> bool:
+        return not any(path.glob("task-*-annotation-*-by-*.png"))  # Label Studio's
 
     def needs(self, options: ReadOptions) -> str:
         return f"{self.files[0]}/<video>/<frame>.png, or {self.files[0]}/<name>.png beside images/"

@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['VIDEO_SUFFIXES', 'KVASIR_STILLS', 'CORPUS_FILE', 'CORPUS_FORMAT', 'UNFINISHED', 'read_corpus_file', 'Place',
-           'footage_root', 'walk', 'nothing_found', 'find_videos', 'footage_digest']
+           'footage_root', 'is_dicom', 'walk', 'nothing_found', 'find_videos', 'footage_digest']
 
 # %% ../../nbs/library/03_video/12_finding.ipynb #b92fef9d
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from .video import is_image, list_images
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".h264", ".hevc", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov"}
     | {".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", PACKED_SUFFIX}
+    | {".dcm", ".dicom"}
 )
 _MASKS = {"masks", "mask", "ground truth", "ground_truth", "groundtruth", "gt"}
 _LABELS = {"labels", "label", "annotations", "annotation"}
@@ -79,6 +81,15 @@ def footage_root(data: Path) -> Path:
     return data / "videos" if (data / "videos").is_dir() else data
 
 
+def is_dicom(path: Path) -> bool:
+    "Whether a file is DICOM. Archives often give it no suffix, or name it by numbers and dots."
+    if path.suffix.strip(".0123456789") or path.name.upper() == "DICOMDIR" or not path.is_file():
+        return path.suffix.lower() in (".dcm", ".dicom")
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+    return False
+
+
 def walk(root: Path) -> Iterator[Place]:
     "Each folder at or below `root` that may hold footage, once."
     visited: set[str] = set()
@@ -101,6 +112,8 @@ def walk(root: Path) -> Iterator[Place]:
                 videos.append(name)
             elif is_image(name):
                 images.append(name)
+            elif is_dicom(Path(folder, name)):
+                videos.append(name)
             else:
                 others.append(name)
         passed = sorted(set(shown) - set(folders))

@@ -114,7 +114,7 @@ def by_video(names: Sequence[str]) -> dict[str, list[str]]:
 _WORD = r"masks?|gt|labels?|labelids|seg|segmentation|annot(?:ated|ation)?|overlay|vi[sz]|visuali[sz]ation|pseudo"
 _LABEL_BEHIND = re.compile(rf"(.*?)(?:[-_. ](?:colou?r|watershed|binary|instance))?(?:[-_. ]?(?:{_WORD}))+")
 _LABEL_BEFORE = re.compile(rf"(?:(?:{_WORD})[-_. ]?|c?p(?=\d+$))(.+)")
-_SURELY_A_LABEL = re.compile(r"(?:^|[-_. \d])masks?$|^masks?[-_. ]?\d|^label(?:_viz)?$")
+_SURELY_A_LABEL = re.compile(r"(?:^|[-_. \d])masks?$|^masks?[-_. ]?\d|^label(?:_viz)?$|^task-\d+-annotation-\d+-by-")
 
 
 def label_pictures(names: Collection[str]) -> set[str]:

@@ -15,6 +15,7 @@ from numpy import ndarray
 
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
+from .finding import is_dicom
 from .packed import PACKED_SUFFIX, PackedVideo
 from .video import FrameFolder, Video
 from .video_file import VideoFile
@@ -68,6 +69,10 @@ def open_video(path: PathLike, backend: VideoBackend = "auto") -> Video:
         raise FprlError(f"There is no video file or folder at {path}. Check the path.")
     if path.suffix.lower() == PACKED_SUFFIX:
         return PackedVideo(path)
+    if is_dicom(path):
+        from fprl.video.dicom import open_dicom  # pydicom takes a while to load
+
+        return open_dicom(path)
     video = VideoFile(path)
     if backend != "decord":
         return video
