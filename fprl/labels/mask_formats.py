@@ -77,7 +77,7 @@ class MaskFormat(LabelFormat):
     "A layout of pictures and mask files."
 
     kinds = (Masks,)
-    archive, deep = False, True
+    archive, deep, arranges = False, True, False
     finding: ClassVar[str] = "foreground"  # the name of a single class
     coding: ClassVar[Coding | None] = None  # if the data set has a fixed one
     counts_from: int | None = None  # what the tool calls a video's first frame
@@ -113,9 +113,6 @@ class MaskFormat(LabelFormat):
         note_unused(masks, videos, findings)
         settle_empty_frames(labelled, self.options.empty_frames, findings, self.lists_skipped)
         return complete(labelled, videos, findings)
-
-    def held_out(self, kind: LabelKind) -> set[Path]:
-        return set()
 
 # %% ../../nbs/library/16_formats/26_mask_formats.ipynb #b832e315
 @FORMATS.register("mask_folders", place=48)

@@ -16,6 +16,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
+from ..core.errors import FprlError
 from ..video.video import read_image, require_size
 
 # %% ../../nbs/library/16_formats/21_mask_pixels.ipynb #3388c2e7
@@ -79,6 +80,8 @@ def _open(path: Path) -> Image.Image:
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
             return image
+    except FprlError:
+        raise
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return read_image(path)  # which has another decoder to try, and words the error
 

@@ -61,7 +61,7 @@ class EndoscapesMasks(MaskFormat):
 
     def choose(self, pictures: list[Path]) -> list[Path]:
         stated = [path for path in pictures if split_named(path.parent.name)]
-        return [path for path in stated if path.parent.name.endswith("_seg")] or stated or pictures
+        return [path for path in stated if "_" not in path.parent.name] or stated or pictures
 
 # %% ../../nbs/library/16_formats/28_mask_sets.ipynb #b50a73a2
 @FORMATS.register("sun_seg", place=46)

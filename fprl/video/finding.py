@@ -134,8 +134,9 @@ def find_videos(data: PathLike) -> dict[str, Path]:
         return _listed(data) if data.suffix.lower() in (".csv", ".txt") else {data.name: data}
     root, named = footage_root(data), dict[str, Path]()
     for place in walk(root):
-        named |= {"/".join([*place.parts, name]): place.path / name for name in place.videos}
-        if place.images and not place.videos:  # images beside a recording are its snapshots
+        videos = [name for name in place.videos if not is_dicom(place.path / name)]  # as runs begun this way expect
+        named |= {"/".join([*place.parts, name]): place.path / name for name in videos}
+        if place.images and not videos:  # images beside a recording are its snapshots
             named["/".join(place.parts) or root.resolve().name] = place.path
     if not named:
         raise nothing_found(root)

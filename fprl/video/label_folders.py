@@ -66,7 +66,7 @@ def label_folders(places: Sequence[Place]) -> set[Path]:
         folder for folder, place in with_images.items() if any(map(_SURELY.fullmatch, _names_after_pictures(place)))
     }
     for folder, place in with_images.items():
-        originals = [twin for twin in twins[folder] if not hinted(twin)]
+        originals = [twin for twin in twins[folder] if not hinted(twin) and twin.path not in found]
         if hinted(place):
             is_labels = bool(originals) or painted(folder)
         else:

@@ -131,30 +131,41 @@ class _Seeking(Video):
         "A position in the list of keyframes; -1 if there is none."
         return int(np.searchsorted(self._key_frames, index, side="right")) - 1
 
-    def _decode_from(self, index: int) -> Generator[av.VideoFrame, None, None]:
-        "Frames from `index` on. A seek may land late, so try ever earlier keyframes, and at last the start."
+    def _decode_from(self, index: int, kept: av.VideoStream | None = None) -> Generator[av.VideoFrame, None, None]:
+        """Frames from `index` on. A seek may land late, so try ever earlier keyframes, and at last the start.
+
+        The first try is in the stream that was `kept` open, since opening a long MP4 reads its whole index.
+        """
         nearest = self._keyframe_before(index)
         times = [int(self._key_times[key]) for key in (nearest, nearest - 1, nearest - 3) if key > 0]
         if times and self._seeks_by_tag:
             times.insert(0, int(self._tags[self._key_frames[nearest]]))
-        for time in [*times, None]:
-            with _open_stream(self.path, self._opened, self.threads) as stream:
+        late = set(self._tags[index + 1 : index + 600].tolist())
+        for attempt, time in enumerate([*times, None]):
+            with (
+                nullcontext(kept)
+                if kept and not attempt
+                else _open_stream(self.path, self._opened, self.threads) as stream
+            ):
                 if time is not None:
                     try:
                         _container(stream).seek(time, stream=stream, unsupported_byte_offset=bool(self._joins.starts))
                     except av.FFmpegError:
                         continue
-                frames, late = (
-                    _decode(stream, self._by_position, self._joins),
-                    set(self._tags[index + 1 : index + 600].tolist()),
-                )
-                for frame in frames:
+                for frame in (frames := _decode(stream, self._by_position, self._joins)):
                     if frame.pts == self._tags[index]:
                         yield frame
                         yield from frames
                         return
                     if frame.pts in late:
                         break
+
+    def _frames_of(self, run: list[int], kept: av.VideoStream | None) -> Iterator[av.VideoFrame]:
+        with closing(self._decode_from(run[0], kept)) as frames:
+            for index in run:
+                if (frame := next((frame for frame in frames if frame.pts == self._tags[index]), None)) is None:
+                    raise FprlError(f"Cannot read frame {index} of {self.path}: the file is damaged there.")
+                yield frame
 
     def _read(self, indices: list[int], size: tuple[int, int]) -> Iterator[ndarray]:
         height, width = size[::-1] if self.turns % 2 else size
@@ -166,12 +177,9 @@ class _Seeking(Video):
             if not runs or (key > 0 and self._key_frames[key] > runs[-1][-1] + 12):
                 runs.append([])
             runs[-1].append(index)
-        for run in runs:
-            with closing(self._decode_from(run[0])) as frames:
-                for index in run:
-                    frame = next((frame for frame in frames if frame.pts == self._tags[index]), None)
-                    if frame is None:
-                        raise FprlError(f"Cannot read frame {index} of {self.path}: the file is damaged there.")
+        with _open_stream(self.path, self._opened, self.threads) if runs else nullcontext() as stream:
+            for run in runs:  # only the first can begin at the start, without a seek
+                for frame in self._frames_of(run, stream):
                     rgb = reformatter.reformat(frame, width, height, "rgb24", matrix, interpolation=_SCALING, threads=1)
                     yield np.rot90(rgb.to_ndarray(), self.turns)
 
@@ -195,9 +203,7 @@ class VideoFile(_Seeking):
             self._joins, orphans = _mend_clock(pts, dts, position, key, self._tick)
             hidden |= orphans
             if lost := orphans.sum():
-                warn(
-                    f"{self.path} is joined from parts. {lost:,} frames at their starts cannot be decoded, and are left out."
-                )
+                warn(f"{self.path} is joined from parts. Left out: {lost:,} frames at their starts that do not decode.")
         shown = pts[hidden == 0] if self._joins.starts else pts
         self._by_position = bool(
             self.container == "avi" or (pts == _NO_TIME).any() or len(np.unique(shown)) < len(shown)
