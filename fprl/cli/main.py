@@ -76,12 +76,12 @@ def _pretrain(data: str, out: str, preset: str, **settings: str) -> None:
     pretrain(data, out, preset, **settings)
 
 
-def _check(task: str, data: str, preset: str, json: bool, **settings: str) -> None:
+def _check(task: str, data: str, preset: str, json: bool, show: str | None, **settings: str) -> None:
     from json import dumps
 
     from fprl.jobs.check import check, describe
 
-    report = check(task, data, preset, **settings)
+    report = check(task, data, preset, show=show, **settings)
     print(dumps(report, indent=2) if json else describe(report), flush=True)
     problems = first_few(report["problems"], 20, "\n  ")
     if not report["ready"]:
@@ -241,10 +241,15 @@ def _add_training(command: Command) -> None:
     sub.add_argument("data", metavar="DATA", help=f"{_VIDEOS}, with any labels")
     sub.add_argument("--out", required=True, metavar="DIR", help="the corpus; the same command again adds what is new")
 
-    sub = command(_check, "Say what a data folder holds, and what is wrong with it", "those of the task.")
+    sub = command(
+        _check,
+        "Say what a data folder holds, and what is wrong with it",
+        "those of the task, such as images=stills box_units=percent first_frame=1 empty_frames=skip.",
+    )
     sub.add_argument("task", metavar="TASK", help=f"pretrain, {_TASKS}")
     sub.add_argument("data", metavar="DATA", help="a data folder, or a benchmark as published")
     sub.add_argument("--json", action="store_true", help="print the report as JSON")
+    sub.add_argument("--show", metavar="FILE.png", help="draw some frames with their labels as they were understood")
     sub.add_argument("--preset", **_PRESET)
 
     sub = command(_finetune, "Train a task on labelled videos, and test it", "frozen=true. See `fprl settings TASK`.")

@@ -9,15 +9,17 @@ __all__ = ['Report', 'Understood', 'understand', 'check', 'describe']
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.errors import FprlError, FprlWarning, did_you_mean, first_few
 from ..core.files import PathLike
 from .folds import make_plan
+from .label_sheet import footage_sheet, label_sheet, save_sheet, sheet_file
 from .presets import resolve
 from .pretrain import find_footage, open_corpus
 from .task_presets import resolve_task
-from ..labels.kinds import ReadOptions
+from ..labels.kinds import ReadOptions, ReadSettings
 from ..labels.labelled import Findings, LabelledSet
 from ..labels.splits import Splits
 from ..labels.survey_notes import note_survey
@@ -44,6 +46,9 @@ def understand(name: str, data: PathLike, settings: TaskSettings, findings: Find
 
 # %% ../../nbs/library/12_jobs/05_check.ipynb #f4dcbd48
 Report = dict[str, Any]  # as JSON holds it
+_OF_LABELS = ReadSettings.model_fields.keys() - {
+    "images"
+}  # allowed for pretrain too, so that one line serves all tasks
 
 
 @contextmanager
@@ -55,8 +60,11 @@ def _warnings_as_notes(findings: Findings) -> Iterator[None]:
             findings.note(str(warning.message))
 
 
-def _check_corpus(data: PathLike, preset: str, changes: dict[str, object], findings: Findings) -> Report:
-    s = resolve(preset, changes)
+def _check_corpus(
+    data: PathLike, preset: str, changes: dict[str, object], findings: Findings, show: Path | None
+) -> Report:
+    s = resolve(preset, {name: x for name, x in changes.items() if name not in _OF_LABELS})
+    ReadSettings.parse({name: x for name, x in changes.items() if name in _OF_LABELS})
     with findings.collecting():
         footage = find_footage(data, s.images)
         corpus = open_corpus(data, s, footage)
@@ -68,14 +76,18 @@ def _check_corpus(data: PathLike, preset: str, changes: dict[str, object], findi
         splits = {"train": corpus.names}
         if corpus.left_out:
             splits["left_out"] = corpus.left_out
-        return {**sizes, "splits": splits, "ready": True}
+        if show:
+            save_sheet(footage_sheet(dict(zip(corpus.names, corpus.videos, strict=True))), show)
+        return {**sizes, "splits": splits, "ready": True, "sheet": show and str(show)}
     return {}
 
 
-def _check_labels(task: str, data: PathLike, settings: TaskSettings, findings: Findings) -> Report:
+def _check_labels(task: str, data: PathLike, settings: TaskSettings, findings: Findings, show: Path | None) -> Report:
     labelled, _, splits = understand(task, data, settings, findings)
     if labelled is None:
         return {}
+    if show := show if labelled.items else None:  # also if there are problems, which it may explain
+        save_sheet(label_sheet(labelled, splits.names if splits else {}), show)
     return {
         "layout": labelled.layout,
         "recognised_by": labelled.recognised_by,
@@ -87,20 +99,26 @@ def _check_labels(task: str, data: PathLike, settings: TaskSettings, findings: F
         "patients": len({item.patient for item in labelled.items} - {None}),
         "splits": splits.names if splits else {},
         "ready": splits is not None,
+        "sheet": show and str(show),
     }
 
 # %% ../../nbs/library/12_jobs/05_check.ipynb #4cb386a2
-def check(task: str, data: PathLike, preset: str = "laptop", **settings: object) -> Report:
-    "What `data` holds for a task, or for `pretrain`: `videos`, `labels`, `splits`, `problems`, `notes` and more."
+def check(
+    task: str, data: PathLike, preset: str = "laptop", *, show: PathLike | None = None, **settings: object
+) -> Report:
+    """What `data` holds for a task, or for `pretrain`: `videos`, `labels`, `splits`, `problems`, `notes` and more.
+
+    `show` names a PNG file, into which some frames are drawn with their labels.
+    """
     if task != "pretrain" and task not in TASKS:
         hint = did_you_mean(task, ["pretrain"], cutoff=0.7) or f"{TASKS.advice(task)} For pretraining, give pretrain."
         raise FprlError(f"Unknown task '{task}'.{hint}")
-    findings = Findings()
+    findings, sheet = Findings(), None if show is None else sheet_file(show, data)
     with _warnings_as_notes(findings):
         if task == "pretrain":
-            found = _check_corpus(data, preset, settings, findings)
+            found = _check_corpus(data, preset, settings, findings, sheet)
         else:
-            found = _check_labels(task, data, resolve_task(task, preset, settings), findings)
+            found = _check_labels(task, data, resolve_task(task, preset, settings), findings, sheet)
     nothing = {"task": task, "ready": False, "videos": 0, "labels": {}, "splits": {}}
     return {**nothing, **found, "problems": findings.problems, "notes": findings.notes}
 
@@ -124,4 +142,7 @@ def describe(report: Report) -> str:
         counts = (f"{name} {count:,}" for name, count in report["labels"].items())
         lines.append(f"Labels   {task_type(report['task']).labels.unit} by class: {first_few(counts, 20)}")
     lines += [f"{split.title():9}{len(names):,}: {first_few(names)}" for split, names in report["splits"].items()]
-    return "\n".join(lines + [f"Note     {note}" for note in report["notes"]])
+    lines += [f"Note     {note}" for note in report["notes"]]
+    if report.get("sheet"):
+        lines.append(f"Sheet    {report['sheet']}. It shows the pictures and their names as they are.")
+    return "\n".join(lines)

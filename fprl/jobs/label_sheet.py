@@ -11,7 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -23,12 +23,12 @@ from PIL.PngImagePlugin import PngInfo
 from ..core.errors import FprlError
 from ..core.files import PathLike, atomic
 from ..labels.box_labels import Boxes
-from ..labels.exports import head_of
 from ..labels.labelled import Labelled, LabelledSet
 from ..labels.mask_pixels import IGNORE
 from ..labels.masks import stretched
 from ..labels.region_labels import Masks
 from ..tasks.drawing import class_colour, draw_boxes, draw_mask, font
+from ..video.finding import FEW_PNGS, SHEET_MARK, is_sheet
 from ..video.video import Video
 
 # %% ../../nbs/library/16_formats/35_label_sheet.ipynb #a7ad3a26
@@ -177,23 +177,21 @@ def footage_sheet(videos: Mapping[str, Video]) -> Image.Image:
     tiles += [_tile(name, videos[name], 0, "a still") for name in stills[: ACROSS * (2 if moving else DOWN)]]
     return lay_out(tiles, "What pretraining learns from. A row of frames is one video, in order")
 
-
+# %% ../../nbs/library/16_formats/35_label_sheet.ipynb #74a046cc
 def sheet_file(path: PathLike, data: PathLike) -> Path:
-    "Where a sheet may be written. It never replaces a picture that is not a sheet."
+    "`path`, if a sheet of the folder `data` may be written there."
     file = Path(path).expanduser()
     if file.suffix.lower() != ".png" or file.is_dir():
         raise FprlError(f"The sheet cannot be called {path}. Give a name that ends in .png.")
-    if file.resolve().is_relative_to(Path(data).expanduser().resolve()):
-        raise FprlError(f"{path} is in the data folder, where it would be read as data. Put the sheet elsewhere.")
-    if file.exists() and _MARK not in head_of(file, 200):
+    if file.exists() and not is_sheet(file):
         raise FprlError(f"{path} exists, and is not a sheet of fprl's. Choose another name.")
+    inside = file.resolve().is_relative_to(Path(data).expanduser().resolve())
+    if inside and len({file, *islice(file.parent.glob("*.[pP][nN][gG]"), FEW_PNGS + 1)}) > FEW_PNGS:
+        raise FprlError(f"{path} would lie among the data's pictures. Put the sheet elsewhere.")
     return file
 
 
-_MARK = "fprl check"
-
-
 def save_sheet(sheet: Image.Image, file: Path) -> None:
-    (about := PngInfo()).add_text("Software", _MARK)
+    (about := PngInfo()).add_text("Software", SHEET_MARK)
     with atomic(file, durable=False) as partial:
         sheet.save(partial, "PNG", pnginfo=about)
