@@ -59,7 +59,7 @@ class DINOv2(Encoder):
 
     def run_blocks(self, tokens: Tensor, grid: Grid) -> Iterator[Tensor]:
         x = rearrange(tokens, "b (t n) d -> (b t) n d", t=grid[0])
-        x = torch.cat([(self.class_token + self.class_position).expand(len(x), 1, -1), x], dim=1)
+        x = torch.cat([(self.class_token + self.class_position).expand(x.shape[0], 1, -1), x], dim=1)
         for block in self.blocks:
             x = block(x)
             yield x[:, 1:].reshape(tokens.shape)

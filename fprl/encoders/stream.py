@@ -83,7 +83,7 @@ class Stream:
         x = e.patches(clip.to(e.mean.dtype)) + resize_positions(e.positions, rows, columns)
         x = x + sinusoid(1, e.width, x.device, first=number).to(x.dtype)
         if e.architecture.class_token:
-            x = torch.cat([(e.class_token + e.class_position).expand(len(x), 1, -1), x], dim=1)
+            x = torch.cat([(e.class_token + e.class_position).expand(x.shape[0], 1, -1), x], dim=1)
         for block in self.blocks:
             x = block(x)
         return e.norm(x[:, -rows * columns :]).unflatten(1, (rows, columns))

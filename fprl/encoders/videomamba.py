@@ -47,7 +47,7 @@ class VideoMamba(Encoder):
         return self.patches(clip) + (resize_positions(self.positions, rows, columns) + times[:, None]).flatten(0, 1)
 
     def run_blocks(self, tokens: Tensor, grid: Grid) -> Iterator[Tensor]:
-        x = torch.cat([(self.class_token + self.class_position).expand(len(tokens), 1, -1), tokens], dim=1)
+        x = torch.cat([(self.class_token + self.class_position).expand(tokens.shape[0], 1, -1), tokens], dim=1)
         for block in self.blocks:
             x = block(x)
             yield x[:, 1:]

@@ -84,7 +84,6 @@ class TaskGraph(ClipGraph):
 # %% ../../nbs/library/17_shipping/05_graphs.ipynb #91da80c1
 class VideoGraph(Graph):
     axes = {"features": ("batch", "frames")}
-    usual = 100
 
     def __init__(self, clips: TaskGraph, finish: Callable[[Tensor], Tensor]) -> None:
         super().__init__({**clips.about, "holds": "video"}, {})

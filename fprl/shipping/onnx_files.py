@@ -32,7 +32,10 @@ from .scan_loop import OPSET, TRANSLATIONS
 # %% ../../nbs/library/17_shipping/06_onnx_files.ipynb #8ed81153
 ONNX_FORMAT = 1
 MAX_BYTES = 2 * 10**9  # an ONNX file cannot hold much more
-FIX_LENGTHS = "If the model's code branches on a length, fix it with the settings frames and batch_size."
+FIX_LENGTHS = (
+    "If the model's code branches on a length, or calls len() on a tensor, "
+    "export it for one length with the settings frames and batch_size."
+)
 
 
 @contextmanager
@@ -56,7 +59,7 @@ def _cause(error: BaseException) -> str:
 def _loosened(model: onnx.ModelProto, graph: Graph) -> onnx.ModelProto:
     "After an LSTM or a GRU, the exporter declares its example's length to be the only one."
     del model.graph.value_info[:]  # onnxruntime works these out
-    for declared, actual in zip(model.graph.output, graph(**graph.trial(1, 2)).values(), strict=True):
+    for declared, actual in zip(model.graph.output, graph(**graph.trial(1, 1)).values(), strict=True):
         for axis, length in zip(declared.type.tensor_type.shape.dim, actual.shape, strict=True):
             if axis.dim_value not in (0, length):
                 axis.dim_param = "answers"
@@ -68,9 +71,9 @@ def convert(graph: Graph, path: Path) -> None:
     "Write `graph` as ONNX, unchecked."
     if (size := sum(x.nbytes for x in graph.state_dict().values())) > MAX_BYTES:
         raise FprlError(f"The weights take {size / 1e9:.1f} GB, and an ONNX file holds 2 GB. Export a smaller model.")
-    inputs = graph.trial(batch=2, frames=3)
+    inputs = graph.trial(2, max(graph.usual + 1, 3))  # long enough that no slice looks like the whole
     free = [{i: axis for i, axis in enumerate(graph.axes[name]) if axis not in graph.fixed} for name in inputs]
-    names = list(graph(**inputs))
+    names = list(graph(**graph.trial(1, 1)))
     try:
         with _quiet():
             program = torch.onnx.export(
@@ -103,16 +106,15 @@ TOLERANCE = 1e-3
 
 def difference(got: ndarray, expected: ndarray, is_list: bool = False) -> float:
     "How far a file's output lies from PyTorch's. Infinite if they cannot be compared."
+    if not np.isfinite(got).all():
+        return np.inf
     if is_list and got.size and expected.size and got.shape[1:] == expected.shape[1:]:
         scale = np.abs(expected).max(0).clip(min=1)
         apart = cdist(got / scale, expected / scale, "chebyshev")
-        found = np.quantile(np.append(apart.min(0), apart.min(1)), 0.95, method="higher")
-    elif got.shape == expected.shape:
-        errors = np.abs(got.astype(float) - expected)
-        found = errors.max(initial=0) / max(np.abs(expected).max(initial=0), 1e-6)
-    else:
+        return float(np.quantile(np.append(apart.min(0), apart.min(1)), 0.95, method="higher"))
+    if got.shape != expected.shape:
         return np.inf
-    return float(found) if np.isfinite(found) else np.inf
+    return float(np.abs(got - expected).max(initial=0) / max(np.abs(expected).max(initial=0), 1e-6))
 
 # %% ../../nbs/library/17_shipping/06_onnx_files.ipynb #f9331287
 @torch.no_grad()

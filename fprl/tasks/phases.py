@@ -129,7 +129,7 @@ class PhaseModel(TaskModel):
     def _through_front(self, pixels: Tensor) -> Tensor:
         maps = self.front.forward_features(self.prepare(pixels, per_frame=False).flatten(0, 1))
         grid = pixels.shape[1], maps.shape[-2], maps.shape[-1]
-        tokens = self.to_tokens(rearrange(maps, "(b t) d h w -> b (t h w) d", b=len(pixels)))
+        tokens = self.to_tokens(rearrange(maps, "(b t) d h w -> b (t h w) d", b=pixels.shape[0]))
         return self.encoder.encode_tokens(tokens, grid).unflatten(1, grid)
 
     def logits(self, pixels: Tensor) -> Tensor:

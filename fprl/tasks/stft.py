@@ -33,7 +33,7 @@ def deformable_conv(x: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
     taps = torch.cartesian_prod(*[torch.arange(-1, 2, device=x.device)] * 2)[:, None, None]
     places = rearrange(offsets, "n (g k yx) h w -> (n g) k h w yx", k=9, yx=2) + taps
     grid = 2 * (places.flip(-1) + centres(h, w, 1, x.device)[:2].permute(1, 2, 0)) / x.new_tensor([w, h]) - 1
-    sampled = F.grid_sample(x.reshape(len(grid), -1, h, w), grid.flatten(1, 2), align_corners=False)
+    sampled = F.grid_sample(x.reshape(grid.shape[0], -1, h, w), grid.flatten(1, 2), align_corners=False)
     return (weight.flatten(1) @ sampled.reshape(n, -1, h * w)).view(n, -1, h, w)
 
 
