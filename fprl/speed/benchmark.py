@@ -27,6 +27,7 @@ from .corpus_benchmarks import installed_readers, time_index, time_prepare
 from .label_benchmarks import time_coco
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
+from .stills_benchmark import time_stills
 from .timing import Times, race
 from ..ssm.agreement import Scan
 from ..ssm.backends import selective_scan
@@ -135,6 +136,7 @@ BENCHMARKS = {
     "prepare": time_prepare,
     "index": time_index,
     "coco": time_coco,
+    "stills": time_stills,
 }
 
 
