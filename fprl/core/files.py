@@ -10,6 +10,7 @@ import codecs
 import hashlib
 import json
 import os
+import stat
 import unicodedata
 import uuid
 from collections.abc import Iterator, Sequence
@@ -72,13 +73,22 @@ def check_format(path: PathLike, found: object, newest: int) -> None:
         raise FprlError(f"{path} has format version {found}, and this fprl reads up to {newest}. Upgrade fprl.")
 
 # %% ../../nbs/library/01_core/04_files.ipynb #f4d45bec
+def _size(file: Path) -> int:
+    "Zero for what is no plain file, such as a pipe, which would never answer."
+    try:
+        return status.st_size if stat.S_ISREG((status := file.stat()).st_mode) else 0
+    except OSError:
+        return 0
+
+
 def sampled_digest(files: Sequence[Path]) -> str:
     "A quick hash of some files' content, whatever their names. One that cannot be read counts as empty."
-    digest = hashlib.sha256(ascii([file.stat().st_size if file.is_file() else 0 for file in files]).encode())
-    if files and (middle := files[len(files) // 2]).is_file():  # a pipe would never answer
-        with suppress(OSError), middle.open("rb") as file:
+    sizes, middle = list(map(_size, files)), len(files) // 2
+    digest = hashlib.sha256(ascii(sizes).encode())
+    if files and sizes[middle]:
+        with suppress(OSError), files[middle].open("rb") as file:
             for third in range(3):
-                file.seek(third * middle.stat().st_size // 3)
+                file.seek(third * sizes[middle] // 3)
                 digest.update(file.read(8192))
     return digest.hexdigest()[:16]
 

@@ -9,6 +9,7 @@ __all__ = ['Thing', 'Result', 'in_parallel']
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -20,5 +21,8 @@ Result = TypeVar("Result")
 
 def in_parallel(function: Callable[[Thing], Result], things: Sequence[Thing], doing: str, unit: str) -> list[Result]:
     "`function` of each of `things`, in order. A terminal gets a bar if that takes more than two seconds."
+    step = len(things) // 1000 + 1  # a task for each of very many small things would cost more than they do
+    batches = (things[start : start + step] for start in range(0, len(things), step))
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        return list(tqdm(pool.map(function, things), doing, len(things), unit=unit, disable=None, delay=2))
+        results = chain.from_iterable(pool.map(lambda batch: list(map(function, batch)), batches))
+        return list(tqdm(results, doing, len(things), unit=unit, disable=None, delay=2))

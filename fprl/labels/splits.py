@@ -126,7 +126,7 @@ def make_splits(labelled: LabelledSet, settings: SplitSettings, findings: Findin
 
     missing = [split for split in ("test", "val") if not names[split]]
     for i, split in enumerate(missing):
-        pool = [item for item in labelled.items if item.name in names["train"] - names["test"]]
+        pool = [item for item in labelled.items if item.name in names["train"] and item.name not in names["test"]]
         if (have := len(by_patient(pool))) <= len(missing) - i:
             unit = "patients" if any(item.patient for item in pool) else "videos"
             raise FprlError(
