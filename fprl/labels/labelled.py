@@ -86,7 +86,7 @@ class LabelledSet:
 
     def counts(self, items: list[Labelled] | None = None) -> dict[str, int]:
         "How many labels each class has, in `items` or in the whole set."
-        labels = [self.classes_in(item) for item in (self.items if items is None else items)]
+        labels = map(self.kind.classes_in, self.items if items is None else items)
         counts = np.bincount(np.concatenate([np.empty(0, int), *labels]), minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
 

@@ -9,9 +9,8 @@ __all__ = ['labelled_kinds', 'read_kind']
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
-
-import numpy as np
 
 from ..core.errors import FprlError, first_few
 from ..core.files import PathLike
@@ -28,15 +27,16 @@ def _vet(labelled: LabelledSet, kind: LabelKind, source: LabelFormat) -> None:
         raise refuse(f"something other than a LabelledSet of the kind '{kind.name}'")
     if twice := [name for name, count in Counter(item.name for item in labelled.items).items() if count > 1]:
         raise refuse(f"two videos of one name: {first_few(twice)}")
+    classes = set(range(len(labelled.classes)))
     for item in labelled.items:
         frames = item.frames
         if item.split not in (None, "train", "val", "test"):
             raise refuse(f"{item.name} the split '{item.split}', which should be train, val, test or None")
         if len(frames) and len(frames) != len(item.targets):
             raise refuse(f"{item.name} {len(frames)} labelled frames and {len(item.targets)} targets")
-        if len(frames) and (np.diff([-1, *frames, len(item.video)]) <= 0).any():
+        if len(frames) and any(a >= b for a, b in pairwise([-1, *frames, len(item.video)])):
             raise refuse(f"{item.name} frames that are not ascending indices below {len(item.video)}")
-        if len(item.targets) and not np.isin(kind.classes_in(item), np.arange(len(labelled.classes))).all():
+        if len(item.targets) and not classes.issuperset(kind.classes_in(item).tolist()):
             raise refuse(f"{item.name} a class that is not a number below {len(labelled.classes)}")
 
 
