@@ -27,7 +27,11 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
     Do not look into a registry while one of those modules is being imported.
     """
 
-    def __init__(self, what: str, base: type, package: str | None = None, attribute: str = "name") -> None:
+    def __init__(
+        self, what: str, base: type, package: str | None = None, attribute: str = "name", reserved: str | None = None
+    ) -> None:
+        "Only the `reserved` names are refused to users. One that fprl took later may be in their programs already."
+        self.reserved = None if reserved is None else reserved.split()
         self.what, self.base, self.package, self.attribute = what, base, package, attribute
         self._entries: dict[str, type[Entry]] = {}
         self._places: dict[str, int] = {}
@@ -73,7 +77,8 @@ class Registry(MutableMapping[str, type[Entry]], Generic[Entry]):
         held = self._entries.get(name)
         if held is None:
             return
-        if held.__qualname__ != entry.__qualname__:
+        gives_way = self.reserved is not None and name not in self.reserved and _is_ours(held) and not _is_ours(entry)
+        if held.__qualname__ != entry.__qualname__ and not gives_way:
             raise FprlError(
                 f"The {self.what} name '{name}' belongs to {held.__qualname__}. Choose another. "
                 "If that class was yours and you have renamed it, restart Python."

@@ -190,4 +190,6 @@ class Encoder(nn.Module, ABC):
         return self.rate_share or min(1.0, 1e6 / sum(parameter.numel() for parameter in self.parameters()))
 
 
-ENCODERS: Registry[Encoder] = Registry("encoder", Encoder, "fprl.encoders", attribute="kind")
+ENCODERS: Registry[Encoder] = Registry(
+    "encoder", Encoder, "fprl.encoders", attribute="kind", reserved="endomamba vit videomamba dinov2"
+)

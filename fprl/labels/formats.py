@@ -91,7 +91,9 @@ class LabelFormat(ABC):
         return paths
 
 
-FORMATS: Registry[LabelFormat] = Registry("label format", LabelFormat, "fprl.labels")
+FORMATS: Registry[LabelFormat] = Registry(
+    "label format", LabelFormat, "fprl.labels", reserved="fprl polypdiag cvc_clinicdb kumc cholec80 cataract101 ucf101"
+)
 
 # %% ../../nbs/library/05_labels/05_formats.ipynb #af68a9aa
 def _entries(folder: Path) -> tuple[set[str], list[Path]]:

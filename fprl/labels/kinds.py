@@ -139,4 +139,4 @@ class LabelKind(ABC):
             findings.note("Labels are left behind, as their kind has no columns and rows to write", self.files[0])
 
 
-KINDS: Registry[LabelKind] = Registry("label kind", LabelKind, "fprl.labels")
+KINDS: Registry[LabelKind] = Registry("label kind", LabelKind, "fprl.labels", reserved="classify phases segment detect")

@@ -259,7 +259,7 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
         return [self.compare(item, self.predict(model, item.video, item.frames)) for item in items]
 
 # %% ../../nbs/4_tasks/01_task.ipynb #971f8d13
-TASKS: Registry[Task] = Registry("task", Task, "fprl.tasks")
+TASKS: Registry[Task] = Registry("task", Task, "fprl.tasks", reserved="classify segment detect phases activities")
 
 
 def task_type(name: str) -> type[Task]:

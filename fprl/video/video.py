@@ -141,7 +141,7 @@ IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".
 
 def is_image(name: str) -> bool:
     "Whether a file name is that of a frame."
-    return not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
 
 # %% ../../nbs/library/03_video/01_video.ipynb #cc759e9c
 def _decoded(path: Path, enough: int | None = None) -> Image.Image | ndarray:
