@@ -17,7 +17,7 @@ from torch import Tensor
 from ..core.errors import FprlError, warn
 from .contract import Encoder
 from .published import CHECKPOINTS, CheckpointLayout, Ledger
-from .stated import HOW_TO_STATE, Stated, head_count
+from .stated import HOW_TO_STATE, USUAL_DEPTHS, Stated, head_count
 from .timm_files import HEADS, from_timm, in_timms_names
 from .timm_vit import TimmArchitecture, mlp_ratio
 
@@ -87,10 +87,9 @@ class UnnamedViT(Unnamed):
         inside = [(found, x) for key, x in tensors.items() if (found := re.match(r"blocks(?:\.(\d+))+\.(.*)", key))]
         block, depth = {found[2]: x for found, x in inside}, 1 + max(int(found[1]) for found, _ in inside)
         model = vit_name(_family(block, tensors, patch), width)
-        arguments: dict[str, object] = {"embed_dim": width, "patch_size": patch, "depth": depth}
+        arguments: dict[str, object] = {"embed_dim": width, "patch_size": patch}
         arguments["num_heads"] = head_count(width, stated, path)
-        if depth < 12 and "num_heads" not in stated.arguments:  # no published one is, so blocks may have been lost
-            arguments["depth"] = 12
+        arguments["depth"] = max(depth, USUAL_DEPTHS.get(width, 1))
         for name in ("mlp.fc1.weight", "mlp.w12.weight", "mlp.w1.weight"):
             if name in block and block[name].ndim:
                 arguments["mlp_ratio"] = mlp_ratio(len(block[name]), width)
@@ -104,6 +103,8 @@ class UnnamedViT(Unnamed):
         rows = Ledger(tensors, path).shape("pos_embed", 3)[1]
         if "register_tokens" in tensors or math.isqrt(rows) ** 2 == rows:
             arguments["no_embed_class"] = True
+            if "dinov2" in model:  # whose table is like that only with registers
+                arguments.setdefault("reg_tokens", 4)
         if "ls1.gamma" in block:
             arguments["init_values"] = 1.0
         if "fc_norm.weight" in tensors and "norm.weight" not in tensors:  # a classifier that pools first

@@ -278,6 +278,8 @@ def from_dinov2(tensors: Mapping[str, Tensor], config: Mapping[str, object], sou
     "The encoder in a `transformers` checkpoint of DINOv2 small, base or large, given its config.json."
     ledger, kernel_key = Ledger(tensors, source), _dinov2_key("patches.weight")
     width, _, patch, _ = ledger.shape(kernel_key, 4)
+    if config.get("num_register_tokens"):
+        ledger.problems.append("'embeddings.register_tokens' is missing")
     grid = math.isqrt(ledger.shape("embeddings.position_embeddings", 3)[1])
     depth, heads = config.get("num_hidden_layers"), config.get("num_attention_heads")
     sizes = {"width": width, "depth": depth, "grid": grid, "heads": heads, "native_patch": patch}

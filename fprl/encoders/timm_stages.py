@@ -64,7 +64,11 @@ class TimmStages(Encoder):
         wanted, (clip, _) = self._numbered(blocks), fit_clip(clip, self.patch, self.tubelet)
         size, pictures = clip.shape[-2:], clip.flatten(0, 1).to(self.mean.dtype)
         pictures = _resized(pictures, self.architecture.only_size or size)
-        maps, grids = self.net(pictures.contiguous(memory_format=torch.channels_last)), []
+        try:
+            maps, grids = self.net(pictures.contiguous(memory_format=torch.channels_last)), []
+        except AssertionError:  # how timm's models with windows refuse a size
+            model, usual = self.architecture.model, self.net.pretrained_cfg["input_size"][-1]
+            raise FprlError(f"{model} cannot take {size[0]}×{size[1]} pixels. Set image_size={usual}.") from None
         for block in wanted:
             x = maps[block].movedim(-1, 1) if getattr(self.net, "output_fmt", None) == "NHWC" else maps[block]
             x = _resized(x, [side // self.strides[block] for side in size])

@@ -51,7 +51,8 @@ class TransformersViT(CheckpointLayout):
 
     @staticmethod
     def recognises(tensors: Mapping[str, Tensor]) -> bool:
-        return "embeddings.cls_token" in tensors and any(".layernorm_before." in key for key in tensors)
+        kernel = tensors.get("embeddings.patch_embeddings.projection.weight")
+        return kernel is not None and kernel.ndim == 4 and any(".layernorm_before." in key for key in tensors)
 
     @classmethod
     def model(cls, ledger: Ledger, config: Config, width: int) -> tuple[str, dict[str, object]]:

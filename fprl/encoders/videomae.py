@@ -23,7 +23,7 @@ from fprl.encoders.published import (
     renamed,
     whole_number,
 )
-from .stated import Stated, head_count
+from .stated import USUAL_DEPTHS, Stated, head_count
 from .vit import VideoViT, ViTArchitecture
 
 # %% ../../nbs/library/07_weights/02_videomae.ipynb #b483aeb8
@@ -122,11 +122,11 @@ class VideoMAEAuthorsCheckpoint(CheckpointLayout):
 
     @classmethod
     def convert_as(cls, tensors: Mapping[str, Tensor], path: Path, stated: Stated) -> VideoViT:
-        stated.require_only(path, "num_heads", "img_size")
+        stated.require_only(path, "num_heads", "depth", "img_size")
         ledger = Ledger(tensors, path)
         width, _, tubelet, patch, _ = ledger.shape("patch_embed.proj.weight", 5)
         heads, size = head_count(width, stated, path), stated.arguments.get("img_size", 224)
-        depth = max(count_blocks(tensors, "blocks"), 1 if "num_heads" in stated.arguments else 12)
+        depth = stated.arguments.get("depth", max(count_blocks(tensors, "blocks"), USUAL_DEPTHS.get(width, 1)))
         fields = {"width": width, "depth": depth, "heads": heads, "patch": patch, "tubelet": tubelet}
         grid = size // patch if isinstance(size, int) else size
         ratio = ledger.shape("blocks.0.mlp.fc1.weight", 2)[0] / width
@@ -135,7 +135,7 @@ class VideoMAEAuthorsCheckpoint(CheckpointLayout):
         encoder = VideoViT(ViTArchitecture.parse(fields | more))
 
         ready = {"patches.weight": ledger.take("patch_embed.proj.weight", width, 3, tubelet, patch, patch).flatten(1)}
-        for i in range(depth):
+        for i in range(encoder.depth):
             query, value = (ledger.take(f"blocks.{i}.attn.{part}_bias", width) for part in "qv")
             ready[f"blocks.{i}.attn.qkv.bias"] = torch.cat([query, torch.zeros(width), value])
         ledger.fill(encoder, ready, lambda key: key.replace("patches.", "patch_embed.proj."), ("fc_norm.", "head."))

@@ -125,6 +125,9 @@ def resolve(preset: str, changes: Mapping[str, object]) -> RunSettings:
     settings = kind.parse(values)
     if settings.init and (clash := {"encoder", "interleave"} & changes.keys()):
         raise FprlError(f"The weights in init decide the architecture. Give init or {clash.pop()}, not both.")
+    for idle in ("architecture", "init_lr_scale"):
+        if getattr(settings, idle) and not settings.init:
+            raise FprlError(f"Setting {idle} is about the weights in init. Give init=WEIGHTS, or leave it out.")
     if settings.probe_task is not None:
         probed = [name for name, task in TASKS.items() if task.probed]
         if settings.probe_task not in probed:

@@ -6,6 +6,7 @@
 __all__ = ['left_out_of', 'find_footage', 'open_corpus', 'pretrain']
 
 # %% ../../nbs/library/12_jobs/03_pretrain.ipynb #c3243687
+from copy import deepcopy
 from pathlib import Path
 
 import torch
@@ -22,6 +23,7 @@ from fprl.encoders.weights import (
     names_architecture,
     with_drop_path,
 )
+from .going_on import against_start, encoder_share, peak_rate
 from .monitors import Monitor
 from .presets import apply_preset, is_smoke, resolve
 from .recipes import EARLIER_RECIPES, as_begun, recipe_number
@@ -58,7 +60,8 @@ def _monitor(model: Method, dataset: Samples, s: RunSettings, accelerator: Accel
     pixels = _fixed_samples(dataset, min(2 * s.batch_size, 16) + 4)
     if pixels.ndim == 6:  # several views, of which the middle one is watched
         pixels = pixels[:, pixels.shape[1] // 2]
-    return Monitor(model, s, pixels)
+    pretrained = s.init and not names_architecture(s.init)
+    return Monitor(model, s, pixels, deepcopy(model.encoder) if pretrained else None)
 
 
 def _draw_figures(run: Run, model: Method, dataset: Samples) -> None:
@@ -73,7 +76,7 @@ def _build(s: RunSettings, preset: str) -> tuple[Method, dict[str, str | None]]:
     "The model, and the fingerprints of the weights that went into it."
     torch.manual_seed(s.seed + 2)
     try:
-        start = with_drop_path(load_encoder(s.init), s.drop_path) if s.init else None
+        start = with_drop_path(load_encoder(s.init, s.architecture), s.drop_path) if s.init else None
     except FprlError as error:
         raise FprlError(f"Cannot load init={s.init}. {error}") from None
     torch.manual_seed(s.seed)
@@ -116,7 +119,7 @@ def _with_useful_workers(s: RunSettings, dataset: Samples, device: torch.device)
     return s
 
 
-def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: Accelerator) -> None:
+def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: Accelerator, lr_given: bool) -> None:
     say, teacher = accelerator.print, s.teacher_source
     corpus = open_corpus(data, s)  # first, so that a wrong folder does not have to wait for the teacher's download
     model, weights = _build(s, preset)
@@ -130,17 +133,22 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
     if remark := getattr(dataset, "remark", None):
         say(remark)
     s = _with_useful_workers(s, dataset, accelerator.device)
+    model.encoder_share = share = encoder_share(model.encoder, s, run, accelerator.num_processes, lr_given)
+    monitor = _monitor(model, dataset, s, accelerator)  # before a checkpoint replaces the starting weights
     trainer = Trainer(model, dataset, s, run)
-    monitor = _monitor(model, dataset, s, accelerator)
 
     random_teacher = teacher is not None and names_architecture(teacher)
     say(f"Student  {s.init or s.encoder}, {sum(p.numel() for p in model.encoder.parameters()):,} parameters")
     say(f"Teacher  {teacher} (random weights)" if random_teacher else f"Teacher  {teacher or 'none needed'}")
+    if share != 1:
+        say(f"Rate     {share * peak_rate(s, accelerator.num_processes):.2g} for the encoder (init_lr_scale={share:g})")
     say(f"Run      {preset}, {trainer.describe()}", flush=True)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         found = {"path": str(data), "videos": len(corpus.videos), "clips": len(corpus), "skipped": corpus.skipped}
         about: dict[str, object] = {"inputs": inputs, "data": found, "random_teacher": random_teacher}
+        if s.init and s.init_lr_scale is None:
+            about["chosen"] = {"init_lr_scale": share}
         if preset in EARLIER_RECIPES:
             about["recipe"] = recipe_number(preset)
         record_footage(run.path, data, corpus.videos, earlier=seen_by(s.init) | seen_by(teacher))
@@ -149,6 +157,8 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
     trainer.fit(validate=monitor, validations=s.monitors)
     if accelerator.is_main_process:
         _draw_figures(run, model, dataset)
+        if line := against_start(run.log[-1] if run.log else {}, s, run, share):
+            say(f"Start    {line}")
     if trainer.skips.videos:
         say(f"Skipped  {trainer.skips}")
     say(f"Saved    {run.path / ENCODER_FILE}, and figures in {run.figures}", flush=True)
@@ -174,5 +184,5 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
     else:
         with joined(run, s) as accelerator:
             require_this_run()  # another may have come and gone while we waited for the lock
-            _train(data, run, preset, s, accelerator)
+            _train(data, run, preset, s, accelerator, "lr" in settings)
     return run

@@ -35,6 +35,7 @@ _TITLES = {
     "rank": "effective rank",
     "on_border": "visible on the border (·· chance)",
     "on_lesion": "visible on the lesion (·· chance)",
+    "likeness": "likeness to the start",
     "probe": "frozen probe, on validation",
     "sampling": "sampling: TPAM's scorer",
     "grad_norm": "gradient norm",
@@ -48,7 +49,7 @@ _TITLES = {
 def plot_curves(log: Sequence[Mapping[str, float]]) -> Plot:
     "One panel for each quantity in a run's log."
     names = [name for name in dict.fromkeys(key for entry in log for key in entry) if name not in ("step", "epoch")]
-    names = [name for name in names if not name.endswith("_chance")]  # those share a panel
+    names = [name for name in names if not name.endswith(("_chance", "_start"))]  # those share a panel
     columns = min(4, len(names))
     rows = -(-len(names) // columns)
     figure = Plot(2.6 * columns, 1.8 * rows + 0.2)
@@ -56,6 +57,8 @@ def plot_curves(log: Sequence[Mapping[str, float]]) -> Plot:
         axes = figure.add_subplot(rows, columns, i + 1)
         points = np.array([(entry["step"], entry[name]) for entry in log if name in entry])
         axes.plot(*points.T, marker="." if len(points) < 15 else None, linewidth=1.2)
+        if starts := [entry[f"{name}_start"] for entry in log if f"{name}_start" in entry]:
+            axes.axhline(starts[-1], color="grey", linestyle=":")
         if name.startswith("on_"):
             chance = next(entry[f"{name[3:]}_chance"] for entry in log if name in entry)
             axes.axhline(chance, color="grey", linestyle=":")

@@ -39,6 +39,7 @@ class Method(nn.Module, ABC):
     tunes_like: ClassVar[str] = "fprl"  # the method whose fine-tuning presets suit its encoders
     examples: ClassVar[int] = 2  # how many samples `plot` gets
     not_saved: ClassVar[tuple[str, ...]] = ("teacher.",)  # what the checkpoint leaves out
+    encoder_share = 1.0  # of the learning rate. A run lowers it for weights that are good already
 
     def __init__(
         self, settings: MethodSettings, teacher: Teacher | None = None, encoder: Encoder | None = None
@@ -68,6 +69,10 @@ class Method(nn.Module, ABC):
     @abstractmethod
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         "`loss`, and any other numbers for the log."
+
+    def rate_scale(self, name: str) -> float:
+        "A parameter's share of the learning rate."
+        return self.encoder_share if name.startswith("encoder.") else 1.0
 
     def after_step(self) -> None:
         "The training loop calls this after each optimiser step."

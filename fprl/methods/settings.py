@@ -59,6 +59,12 @@ class CorpusSettings(ImageSettings):
 
 class StartSettings(Settings):
     init: str | None = setting(None, "Weights to go on from, in place of a new encoder", min_length=1)
+    architecture: str | None = setting(
+        None, "timm's name for the model in init, if its file does not tell", min_length=1
+    )
+    init_lr_scale: float | None = setting(
+        None, "The encoder's share of lr under init. If unset, 1 if lr is given, or else what fine-tuning allows", gt=0
+    )
 
 
 class MonitorSettings(Settings):

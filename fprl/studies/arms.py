@@ -109,6 +109,8 @@ def _arms_of_run(folder: str | None) -> dict[str, Values]:
     stored = run.config["settings"]
     same = {"image_size": stored["image_size"], "method": run.config["method"]}
     start = stored.get("init") or stored["encoder"]
+    if stored.get("architecture"):
+        start = f"{start}@{stored['architecture']}"
     return {"its-start": same | {"weights": start}, "yours": same | {"weights": str(run.path)}}
 
 

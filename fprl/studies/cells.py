@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from ..core.errors import FprlError, did_you_mean, first_few, warn
 from ..core.files import PathLike, read_json
 from ..core.settings import Settings, setting
-from ..encoders.weights import ENCODER_FILE, find_weights, fingerprint, names_architecture
+from ..encoders.weights import ENCODER_FILE, find_weights, fingerprint, names_architecture, split_source
 from ..jobs.check import understand
 from ..jobs.presets import is_smoke, resolve
 from ..jobs.pretrain import find_footage, left_out_of
@@ -102,9 +102,10 @@ def _footage_name(data: Path, images: Images) -> str:
 
 def _file_digest(source: str) -> str:
     "A file's hash. A hub name stands for itself, and so does a wrong path, which will fail in its own cell."
-    if not names_architecture(source) and Path(source).expanduser().exists():
+    weights, stated = split_source(source)
+    if not names_architecture(source) and Path(weights).expanduser().exists():
         with suppress(FprlError, OSError), find_weights(source).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return hashlib.file_digest(file, "sha256").hexdigest() + (f"@{stated}" if stated else "")
     return source
 
 

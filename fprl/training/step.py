@@ -13,6 +13,8 @@ from functools import partial
 import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
+from timm.models import FeatureDictNet
+from timm.models.eva import EvaBlock
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -26,8 +28,10 @@ from .settings import TrainSettings
 def recompute_activations(model: nn.Module) -> None:
     "Make each Mamba and transformer block of `model` run again in the backward pass. Its weights keep their names."
     for block in model.modules():
-        if isinstance(block, MambaBlock | Block) and "forward" not in vars(block):
+        if isinstance(block, MambaBlock | Block | EvaBlock) and "forward" not in vars(block):
             vars(block)["forward"] = partial(checkpoint, block.forward, use_reentrant=False)
+        elif isinstance(block, FeatureDictNet):  # a CNN, stage by stage
+            block.set_grad_checkpointing()
 
 # %% ../../nbs/library/08_training/10_step.ipynb #7450cc3c
 def _require_terms(model: nn.Module, terms: object) -> None:
