@@ -38,6 +38,9 @@ class EmbedSettings(SourceSettings):
     image_size: int | None = setting(
         None, "Frames are squeezed to this square. If unset, the run's own size, or 224", ge=32, le=1024, multiple_of=16
     )
+    architecture: str | None = setting(
+        None, "timm's name for the weights' model, if their file does not tell", min_length=1
+    )
     sample_fps: float | None = setting(None, "Frames taken per second. If unset, all of them", gt=0)
     clip_frames: int = setting(1, "Frames taken that make one feature. Its time is that of the first", ge=1, le=256)
 
@@ -101,7 +104,7 @@ def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object
     if out.exists() and not _holds_features(out):
         raise FprlError(f"{out} exists, and does not hold features. Choose another name.")
     videos, run = open_sources(source, s.fps, s.images), Run(weights)
-    encoder = load_encoder(weights).to(pick_device(s.device))
+    encoder = load_encoder(weights, s.architecture).to(pick_device(s.device))
     if names_architecture(weights):
         warn(f"{weights} has random weights. For trained ones, give a run folder, a file or a hub name.")
     size = s.image_size or run.image_size

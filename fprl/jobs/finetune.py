@@ -58,10 +58,6 @@ def _size(encoder: Encoder) -> int:
     return sum(parameter.numel() for parameter in encoder.parameters())
 
 
-def _encoder_share(encoder: Encoder, size: int) -> float:
-    return encoder.rate_share or min(1.0, 1e6 / size)
-
-
 def _for_stills(plan: Plan, given: Collection[str]) -> dict[str, object]:
     suited = plan.task.for_stills() if all(unit_of(fold.train) == "image" for fold in plan.folds) else {}
     return {name: value for name, value in suited.items() if name not in given}
@@ -70,9 +66,7 @@ def _for_stills(plan: Plan, given: Collection[str]) -> dict[str, object]:
 def _completed(job: Task, start: Start, train: list[Labelled]) -> Task:
     "The task, with what depends on the weights and on the footage."
     if job.settings.encoder_lr_scale is None:
-        job = job.changed(
-            encoder_lr_scale=1.0 if start.scratch else _encoder_share(start.encoder, _size(start.encoder))
-        )
+        job = job.changed(encoder_lr_scale=1.0 if start.scratch else start.encoder.pretrained_share())
     if job.settings.crop_sources is None and any(x.video.origin and not x.video.origin.is_whole for x in train):
         job = job.changed(crop_sources=True)
     return job

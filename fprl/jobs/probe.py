@@ -32,6 +32,9 @@ from ..training.settings import Device
 # %% ../../nbs/library/12_jobs/08_probe.ipynb #9ab49083
 class ProbeSettings(SplitSettings, ReadSettings):
     image_size: int = setting(128, "Side of the square that frames are squeezed to", ge=32, le=1024, multiple_of=16)
+    architecture: str | None = setting(
+        None, "timm's name for the weights' model, if their file does not tell", min_length=1
+    )
     max_frames: int = setting(
         4000, "About this many frames at most train, and as many test (under folds, in all)", ge=1, le=100_000
     )
@@ -76,9 +79,9 @@ def _examples(task: str, folds: list[Splits], s: ProbeSettings) -> list[tuple[li
 def _encoder(weights: PathLike, s: ProbeSettings) -> Encoder:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(s.seed + 1)  # as pretraining does
-        if names_architecture(weights):
+        if names_architecture(weights) and not s.architecture:
             return build_encoder(str(weights), grid=s.image_size // 16)
-        return load_encoder(weights)
+        return load_encoder(weights, s.architecture)
 
 
 def _baselines(task: str, examples: list[tuple[list[Examples], list[Examples]]]) -> dict[str, float]:

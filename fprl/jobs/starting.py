@@ -101,6 +101,8 @@ class Start(NamedTuple):
 
 def read_start(weights: PathLike | None, s: TaskSettings, head: Finetuned | None = None) -> Start:
     "The encoder of `weights` or of the `head`, or the settings' own at random."
+    if s.architecture and (weights is None or model_file_of(weights)):
+        raise FprlError("Setting architecture is for a published file in --weights. Give one, or leave it out.")
     if head:
         encoder = head.model.encoder
     elif weights is None:
@@ -108,7 +110,7 @@ def read_start(weights: PathLike | None, s: TaskSettings, head: Finetuned | None
     elif (path := model_file_of(weights)) and not (Path(weights).expanduser() / ENCODER_FILE).exists():
         encoder = load_model(path).model.encoder
     else:
-        encoder = load_encoder(weights)
+        encoder = load_encoder(weights, s.architecture)
     if s.image_size % encoder.patch:
         raise FprlError(f"The encoder's patch of {encoder.patch} does not divide image_size={s.image_size}.")
     return Start(weights, with_drop_path(encoder, s.drop_path), head)

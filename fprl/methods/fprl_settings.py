@@ -50,7 +50,7 @@ class PartSettings(MethodSettings):
     gather_keys: bool = setting(False, "Contrast with the samples of all processes, not only this one's")
     temperature: float = setting(1.0, "τ of the contrastive loss", gt=0)
 
-    prior: Prior = setting("norm", "The teacher's score: its tokens' norm, or DINOv2's attention without the border")
+    prior: Prior = setting("norm", "The teacher's score: its tokens' norm, or a ViT's attention without the border")
     turn_views: bool = setting(False, "Mirror each sample and turn it by quarters, at random")
     teacher_size: int | None = setting(
         None, "If set, the teacher sees pictures at this size", ge=32, le=1024, multiple_of=16

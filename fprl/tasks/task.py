@@ -41,10 +41,13 @@ class TaskSettings(ReadSettings, SplitSettings, AugmentSettings, TrainSettings):
 
     lr_batch: int | None = setting(None, "If set, lr and min_lr are multiplied by the total batch over this", ge=1)
     encoder: str = setting("endomamba-s", "The architecture to train from scratch, when no weights are given")
+    architecture: str | None = setting(
+        None, "timm's name for the weights' model, if their file does not tell", min_length=1
+    )
     frozen: bool = setting(False, "Train the head alone")
     encoder_lr_scale: float | None = setting(
         1.0,
-        "The encoder's share of lr. If unset: 1 from scratch, 0.003 for DINOv2, else 1e6 / parameters, at most 1",
+        "The encoder's share of lr. If unset: 1 from scratch, 0.003 for DINOv2/3, else 1e6 / parameters, at most 1",
         gt=0,
     )
     layer_decay: float = setting(1.0, "Each block's rate, as a share of the next one's", gt=0, le=1)
