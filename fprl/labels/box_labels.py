@@ -21,7 +21,7 @@ from .boxes import CORNERS, MAX_BOXES, BoxCollector, add_annotation, mask_boxes
 from .catalogue import Catalogue
 from .coco import Coco, read_coco
 from .doubts import Numbering, settle_empty_frames
-from .exports import head_of
+from .exports import head_of, without_sweeps
 from .kinds import KINDS, LabelKind, Prepared, ReadKind, ReadOptions, Unlisted
 from .label_export import boxes_into, kept_frames
 from .labelled import Findings, Labelled, LabelledSet
@@ -46,7 +46,7 @@ def _add_voc(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
 
 def _add_coco(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
     pictures = list(read_coco(path.absolute(), videos.options.crowds, boxes.findings))
-    for folder in sorted({PurePosixPath(found.image).parent for found in pictures if not found.video}):
+    for folder in map(PurePosixPath, sorted({x.image.rpartition("/")[0] for x in pictures if not x.video})):
         if folder.name and not is_flat(["", *folder.parts]):
             with suppress(FprlError):  # here an image's folder is its video, however its frames look
                 videos.find(str(folder), path.name)
@@ -126,6 +126,7 @@ class Boxes(LabelKind):
         "A JSON file may be another tool's. Label Studio's is a list of records."
         return path.suffix.lower() != ".json" or not (re.match(r"\[\s*\{", head_of(path)) or foreign(path))
 
+    @without_sweeps()
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
         boxes = BoxCollector(findings, videos.options.box_units)
         if path.is_dir():
@@ -155,7 +156,9 @@ class Boxes(LabelKind):
         return np.concatenate([boxes[:, 4] for boxes in item.targets]).astype(int)
 
     def renumbered(self, item: Labelled, new: ndarray) -> list[ndarray]:
-        return [np.c_[boxes[:, :4], new[boxes[:, 4].astype(int)]] for boxes in item.targets]
+        joined = np.concatenate([np.empty((0, 5)), *item.targets])
+        joined[:, 4] = new[joined[:, 4].astype(int)]
+        return np.split(joined, np.cumsum(list(map(len, item.targets)), dtype=int))[:-1]
 
     def rows(self, item: Labelled, video: Video, classes: list[str], findings: Findings) -> Iterator[list[object]]:
         assert video.origin

@@ -92,7 +92,7 @@ class Clock(NamedTuple):
     rate: float | None
     first: int
 
-    def index(self, frame: float) -> int:
+    def place(self, frame: float) -> int:
         "Of the frame that is on the screen then. Past the end it is the video's length."
         if frame < self.first:
             raise ValueError(f"frame {frame} comes before the first. If frames count from 0, set first_frame=0")
@@ -135,8 +135,8 @@ def _track(keys: Sequence[Entry], clock: Clock) -> Iterator[tuple[int, list[floa
     boxes = {}
     for key, following in pairwise([*keys, None]):
         assert key is not None
-        start = min(clock.index(key["frame"]), len(video) - 1)
-        end = len(video) if following is None else min(clock.index(following["frame"]), len(video) - 1)
+        start = min(clock.place(key["frame"]), len(video) - 1)
+        end = len(video) if following is None else min(clock.place(following["frame"]), len(video) - 1)
         a, b = (np.array([float(x.get(name) or 0) for name in BOX]) for x in (key, following or key))
         b[4] = a[4] + (b[4] - a[4] + 180) % 360 - 180  # it turns the shorter way
         boxes[start] = a
@@ -147,7 +147,7 @@ def _track(keys: Sequence[Entry], clock: Clock) -> Iterator[tuple[int, list[floa
 
 def _spans(value: Entry, clock: Clock) -> list[range]:
     if "ranges" in value:
-        return [range(clock.index(x["start"]), clock.index(x["end"] + 1)) for x in value["ranges"]]
+        return [range(clock.place(x["start"]), clock.place(x["end"] + 1)) for x in value["ranges"]]
     return [range(clock.at(float(value["start"])), clock.at(float(value["end"])))]  # in seconds, from an audio track
 
 
@@ -156,7 +156,7 @@ def _frames(regions: Sequence[Entry], clock: Clock, found: Annotation, findings:
     for region in regions:
         value = region["value"]
         marks = [x["frame"] for x in value.get("sequence", ())] + [x["start"] for x in value.get("ranges", ())]
-        if marks and clock.index(max(max(marks) - 1, clock.first)) == len(clock.video):
+        if marks and clock.place(max(max(marks) - 1, clock.first)) == len(clock.video):
             raise FprlError(
                 f"{found.where} has frame {max(marks)}, beyond the video's end. Check label_fps, and the file."
             )

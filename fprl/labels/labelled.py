@@ -40,7 +40,7 @@ class Labelled:
     ignored: dict[int, ndarray] = field(default_factory=dict)  # by index, (n, 6): corners, class, whether a crowd
 
     @classmethod
-    def of_frames(cls, name: str, video: Video, targets: Mapping[int, object], **more: str | None) -> "Labelled":
+    def of_frames(cls, name: str, video: Video, targets: Mapping[int, object], **more: Any) -> "Labelled":
         "From a target for each labelled index, in any order."
         frames = sorted(targets)
         return cls(name, video, np.array(frames, int), [targets[frame] for frame in frames], **more)

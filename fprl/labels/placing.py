@@ -84,6 +84,7 @@ class PictureFinder(VideoFinder):
         self.numbering = Numbering(videos.options.first_frame, findings, usual)
         self._homes = {home_of(file) for file in files}
         self._owners: dict[Path, str | None] = {}
+        self._recordings: dict[tuple[Path, str, str], str] = {}  # by the label file, the image's folder and its video
 
     def _image(self, found: Annotation, near: Path) -> Path | None:
         if (image := self.videos.locate(found.image, found.where, near)) is None or image.parent == near:
@@ -98,16 +99,19 @@ class PictureFinder(VideoFinder):
 
     def find(self, found: Annotation) -> Path | str:
         "The image that an annotation is about, or else the name of the video that has it as a frame."
+        if known := self._recordings.get(key := (found.file, found.image.rpartition("/")[0], found.video)):
+            return known
         near, path = found.near or found.file.parent, PurePosixPath(found.image)
         if self.videos.holder(exact := near / path):
             return exact
         folder = "" if not path.parent.name or is_flat(["", *path.parent.parts]) else str(path.parent)
         name = self.named(folder, found.video) or (None if folder else self._owner(found.file))
         source = self.videos.sources[name] if name else None
-        if source is None or source.names:
-            image = self._image(found, source.path if source else near)
-            if image and (source is None or image.parent == source.path):
-                return image
+        if name and source and not source.names:
+            return self._recordings.setdefault(key, name)
+        image = self._image(found, source.path if source else near)
+        if image and (source is None or image.parent == source.path):
+            return image
         if name is None and not folder:
             told = video_and_frame(bare_stems([path.name])[0])
             name = self.named(told[0]) if told else self.beside(found.file)
@@ -133,7 +137,7 @@ class PictureFinder(VideoFinder):
         name, index = (self.videos.holder(target) if isinstance(target, Path) else None) or (str(target), None)
         video = self.videos[name]
         if index is None or self.numbering.given:
-            file = target.name if isinstance(target, Path) else PurePosixPath(found.image).name
+            file = target.name if isinstance(target, Path) else found.image.rpartition("/")[2]
             index = self.numbering.index_of_file(video, file, found.where)
         return Placed(name, video, index, found)
 

@@ -67,7 +67,7 @@ class Annotation(NamedTuple):
 
     @property
     def where(self) -> str:
-        return f"{self.file.parent.name}/{self.file.name}, {self.image or f'frame {self.frame}'}"
+        return f"{'/'.join(self.file.parts[-2:])}, {self.image or f'frame {self.frame}'}"
 
 # %% ../../nbs/library/16_formats/02_shapes.ipynb #2eaeeae1
 def bounds(points: Sequence[float]) -> list[float]:

@@ -77,7 +77,7 @@ def _keep_copies_with_originals(videos: Catalogue, findings: Findings) -> None:
     twins = {x: images.get(stem.with_name(stem.name[:-5])) for stem, x in images.items() if stem.name.endswith("_flip")}
     if not (copies := {copy: original for copy, original in twins.items() if original}):
         return
-    listed, stated = videos.tree.listed, {}
+    listed, stated = videos.tree.listed, dict[Path, str]()
     for copy, original in copies.items():
         if split := listed.get(original) or listed.get(copy):
             stated |= {copy: split, original: split}

@@ -19,6 +19,7 @@ from ..core.errors import FprlError
 from .catalogue import Catalogue
 from .exports import Export, head_of, label_text, reading
 from .formats import FORMATS
+from .kinds import BoxUnits
 from .labelled import Findings
 from .placing import PictureFinder, Placed
 from .shapes import Annotation, Shape, outlined
@@ -136,7 +137,8 @@ class Yolo(Export):
                 finder.findings.note("There is no data.yaml, so the classes are called by their numbers.")
             if names.posed:
                 finder.findings.note("Key points are left out, and their boxes are kept.")
-        parts, units = Path(self.short(file)).parts, "pixels" if self.options.box_units == "pixels" else "shares"
+        parts = Path(self.short(file)).parts
+        units: BoxUnits = "pixels" if self.options.box_units == "pixels" else "shares"
         lines = [
             (f"{'/'.join(parts)}, line {i}", x) for i, x in enumerate(read_text(file).splitlines(), 1) if x.strip()
         ]

@@ -38,7 +38,7 @@ class Page(NamedTuple):
 
 
 def _regions(mask: ndarray, classes: Sequence[str]) -> Iterator[tuple[Shape, None]]:
-    for label in 1 + np.flatnonzero(np.bincount(mask.ravel())[1:]):
+    for label in (1 + np.flatnonzero(np.bincount(mask.ravel())[1:])).tolist():
         regions = ndimage.label(mask == label, np.ones((3, 3)))[0]
         for i, (y, x) in enumerate(ndimage.find_objects(regions), 1):
             patch = regions[y, x] == i

@@ -167,7 +167,8 @@ def fcos_losses(
 # %% ../../nbs/4_tasks/06_fcos.ipynb #fcbc0a65
 def inside_ignored(levels: list[Level], strides: list[float], ignored: Tensor) -> Tensor:
     "For each location and class (b, n, classes), whether it lies in one of the boxes (b, k, 5), padded with class -1."
-    grids = [centres(*x.logits.shape[-2:], stride, ignored.device) for x, stride in zip(levels, strides, strict=True)]
+    shapes = [level.logits.shape[-2:] for level in levels]
+    grids = [centres(h, w, stride, ignored.device) for (h, w), stride in zip(shapes, strides, strict=True)]
     sides = (flatten(grids)[:, None] - ignored[:, None, :, :4]) * ignored.new_tensor([1, 1, -1, -1])
     of_class = ignored[..., 4:] == torch.arange(levels[0].logits.shape[-3], device=ignored.device)
     return (sides.amin(-1) > 0).float() @ of_class.float() > 0
