@@ -24,7 +24,7 @@ from ..labels.seen import leak_caveats
 from ..labels.splits import Splits, SplitSettings, by_patient, make_folds, make_splits
 from ..tasks.metrics import bootstrap
 from ..tasks.probe import Examples, fold_scores, gather_examples, probe_for, probe_metric, trivial_scores
-from ..tasks.task import unit_of
+from ..tasks.task import spread, unit_of
 from ..tasks.task_labels import read_labels
 from ..training.processes import pick_device
 from ..training.settings import Device
@@ -64,6 +64,14 @@ def probe_folds(task: str, data: PathLike, s: ProbeSettings) -> list[Splits]:
     if s.folds and (idle := s.model_dump(include={"split", "val_fraction", "test_fraction"}, exclude_defaults=True)):
         raise FprlError(f"Setting folds draws splits of its own. Give folds or {min(idle)}, not both.")
     return make_folds(probe_labels(task, data, s), s, s.folds) if s.folds else [probe_splits(task, data, s)]
+
+
+def _within_limit(folds: list[Splits], limit: int) -> list[Splits]:
+    "A video is thinned to fewer frames. Stills have only one each, so of too many, some are left out."
+    parts = folds[0] if len(folds) == 1 else [[item for fold in folds for item in fold.test]]
+    stills = [[item.name for item in part if item.video.still] for part in parts]
+    kept = {names[i] for names in stills for i in spread(len(names), limit)}
+    return [Splits(*([x for x in part if x.name in kept or not x.video.still] for part in fold)) for fold in folds]
 
 
 def _examples(task: str, folds: list[Splits], s: ProbeSettings) -> list[tuple[list[Examples], list[Examples]]]:
@@ -110,7 +118,7 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
     s, file = ProbeSettings.parse(settings), None if out is None else Path(out).expanduser()
     if file and (file.suffix != ".json" or file.exists() and "probe" not in read_json(file)):
         raise FprlError(f"{out} must be a new .json file, or an earlier probe's result.")
-    folds, name = probe_folds(task, data, s), probe_metric(task)
+    folds, name = _within_limit(probe_folds(task, data, s), s.max_frames), probe_metric(task)
     splits = Splits([], [], [item for fold in folds for item in fold.test]) if s.folds else folds[0]
     encoder, examples = _encoder(weights, s).eval().to(pick_device(s.device)), _examples(task, folds, s)
     scores = fold_scores(task, encoder, examples)

@@ -164,7 +164,8 @@ class Detector(TaskModel):
 
     def stage_two(self, levels: list[Level]) -> tuple[list[Level], Tensor, Tensor]:
         "For one clip of a target and its supports: the target's own levels, and the new logits and corrections."
-        return _each(levels, lambda x: x[0, 0]), *self.second(levels)
+        logits, corrections = self.second(levels)
+        return _each(levels, lambda x: x[0, 0]), logits, corrections
 
     def detect(self, frames: list[list[Level]]) -> Tensor:
         "Detections (n, 6), from stage one's results for a target and its supports."

@@ -26,10 +26,11 @@ from ..core.settings import setting
 from ..encoders.contract import Encoder
 from ..labels.benchmarks import Cholec80, cholec80_split, cholec80_video
 from ..labels.box_labels import Boxes
+from ..labels.catalogue import Catalogue
 from ..labels.formats import FORMATS, LabelFormat
 from ..labels.kinds import KINDS, BoxSource, LabelKind, ReadKind, ReadOptions, Unlisted
 from ..labels.label_export import kept_frames
-from ..labels.labelled import Catalogue, ClassNames, Findings, Labelled, LabelledSet, index_of
+from ..labels.labelled import ClassNames, Findings, Labelled, LabelledSet, index_of
 from ..labels.layout import LAYOUT, inside
 from ..labels.tables import Row, read_table, table_headings
 from ..samples.augment import plain_view, random_view
@@ -137,7 +138,7 @@ def _other_classes(kind: FrameFlags, item: Labelled, new: ndarray, classes: int)
 
 
 def _joined(classes: Sequence[str], flags: ndarray) -> str:
-    return f"{SEPARATOR} ".join(classes[label] for label in np.flatnonzero(flags))
+    return f"{SEPARATOR} ".join(classes[label] for label in np.flatnonzero(flags).tolist())
 
 # %% ../../nbs/4_tasks/13_presence.ipynb #fd95bab3
 @FORMATS.register("cholec80_tools", place=90)
@@ -207,7 +208,9 @@ class PresenceWriter(Writer):
         self.classes, self.decide = classes, decide
 
     def sightings(self, prediction: ndarray, video: Video) -> list[Sighting]:
-        return [Sighting(self.classes[i], float(prediction[i])) for i in np.flatnonzero(self.decide(prediction))]
+        return [
+            Sighting(self.classes[i], float(prediction[i])) for i in np.flatnonzero(self.decide(prediction)).tolist()
+        ]
 
     def write(self, predictions: Iterable[tuple[int, ndarray]], output: Output) -> dict[str, object]:
         times, flags = [], []

@@ -97,7 +97,7 @@ class FrameProbe:
 
     labels: type[LabelKind] = FrameClasses
     metric = "accuracy"
-    balanced = False
+    balanced, pool = False, True
 
     def examples(self, item: Labelled, size: int, limit: int) -> Examples:
         "At most `limit` of a video's labelled frames."
@@ -108,7 +108,7 @@ class FrameProbe:
         return torch.tensor(np.asarray(item.targets, int))
 
     def features(self, encoder: Encoder, video: Examples) -> Tensor:
-        return frame_tokens(encoder, video.pixels, pool=True)
+        return frame_tokens(encoder, video.pixels, self.pool)
 
     def scores(self, features: Features, train: list[Examples], test: list[Examples]) -> dict[str, float]:
         "Each `test` video's score, by name, for a regression that is fitted to `train`."
@@ -158,12 +158,10 @@ class PatchProbe(FrameProbe):
 
     labels = Masks
     metric = "dice"
+    pool = False
 
     def targets(self, item: Labelled) -> Tensor:
         return torch.stack([_mask(file.read()) for file in item.targets])
-
-    def features(self, encoder: Encoder, video: Examples) -> Tensor:
-        return frame_tokens(encoder, video.pixels)
 
     def scores(self, features: Features, train: list[Examples], test: list[Examples]) -> dict[str, float]:
         x = torch.cat([features(video) for video in train])
@@ -210,22 +208,26 @@ def gather_examples(task: str, items: list[Labelled], size: int, limit: int) -> 
 
 def probe_scores(task: str, encoder: Encoder, train: list[Examples], test: list[Examples]) -> dict[str, float]:
     "Each `test` video's score, by name, for a probe fitted to `train`."
-    probe = probe_for(task)
-    return probe.scores(lambda video: probe.features(encoder, video), train, test)
+    return fold_scores(task, encoder, [(train, test)])
 
 
 def fold_scores(
     task: str, encoder: Encoder, folds: Iterable[tuple[list[Examples], list[Examples]]]
 ) -> dict[str, float]:
     "The same for several pairs of train and test. A video is encoded once, however many pairs it is in."
-    probe, known = probe_for(task), dict[int, Tensor]()
+    probe, known, folds = probe_for(task), dict[int, Tensor](), list(folds)
+    stills = {id(x): x.pixels for fold in folds for part in fold for x in part if x.item.video.still}
+    if stills:  # which go through the encoder together
+        known.update(
+            zip(stills, frame_tokens(encoder, torch.cat([*stills.values()]), probe.pool).split(1), strict=True)
+        )
 
     def features(video: Examples) -> Tensor:
         if id(video) not in known:
             known[id(video)] = probe.features(encoder, video)
         return known[id(video)]
 
-    return {name: score for fold in list(folds) for name, score in probe.scores(features, *fold).items()}
+    return {name: score for fold in folds for name, score in probe.scores(features, *fold).items()}
 
 
 def trivial_scores(task: str, train: list[Examples], test: list[Examples]) -> dict[str, list[float]]:
