@@ -10,8 +10,8 @@ from uuid import uuid4
 # Of fprl, only the kernels and the phantom are loaded: a notebook must work with what it imports itself.
 LIBRARIES = """
     accelerate av decord einops ipykernel.ipkernel ipykernel.kernelapp ipykernel.debugger jupyter_client
-    matplotlib.backends.backend_agg matplotlib.pyplot nbdev.test numba openpyxl papermill pydantic.fields
-    pydantic.main safetensors.torch scipy.fft scipy.ndimage scipy.sparse.csgraph scipy.spatial scipy.stats
+    matplotlib.backends.backend_agg matplotlib.pyplot nbdev.test numba onnx onnxscript openpyxl papermill
+    pydantic.fields pydantic.main safetensors.torch scipy.fft scipy.ndimage scipy.sparse.csgraph scipy.spatial scipy.stats
     sklearn.linear_model sklearn.metrics sklearn.model_selection timm torchvision.transforms.v2
 """.split()  # noqa: SIM905
 

@@ -18,7 +18,6 @@ from ..core.settings import Settings, setting
 from ..encoders.contract import Encoder
 from ..encoders.weights import load_encoder, names_architecture
 from .graphs import EncoderGraph, Graph, StreamGraph, TaskGraph, VideoGraph
-from .onnx_files import write_checked
 from ..tasks.model_file import MODEL_FILE, Finetuned, load_model
 from ..training.run import Run
 
@@ -90,6 +89,8 @@ def export(source: PathLike, out: PathLike, **settings: object) -> Path:
         graphs = {out: _of_encoder(*_encoder(source, kept), s)}
         what = "the encoder's streaming step" if s.part == "stream" else "the encoder"
     print(f"Exporting {what}. A large one takes a few minutes.", flush=True)
+    from fprl.shipping.onnx_files import write_checked  # the exporter takes seconds to load
+
     worst = write_checked(graphs)
     files = " and ".join(f"{path} ({path.stat().st_size / 1e6:.1f} MB)" for path in graphs)
     print(f"Saved {files}. Under onnxruntime, the outputs differ from PyTorch's by at most {worst:.0e} of their size.")

@@ -27,6 +27,7 @@ from .corpus_benchmarks import installed_readers, time_index, time_prepare
 from .label_benchmarks import time_coco
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
+from .onnx_benchmarks import time_onnx
 from .stills_benchmark import time_stills
 from .timing import Times, race
 from ..ssm.agreement import Scan
@@ -128,6 +129,7 @@ BENCHMARKS = {
     "step": time_step,
     "growth": time_growth,
     "stream": time_stream,
+    "onnx": time_onnx,
     "start": time_start,
     "readers": time_readers,
     "vit": time_vit,
