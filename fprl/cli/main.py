@@ -298,7 +298,7 @@ def _add_uses(command: Command) -> None:
 
     sub = command(_export, "Write a model or an encoder as checked ONNX", "part=stream. See `fprl settings export`.")
     sub.add_argument("source", metavar="RUN_OR_WEIGHTS", help="a run folder, a model or weights file, or a hub name")
-    sub.add_argument("--out", required=True, metavar="FILE", help="ends in .onnx")
+    sub.add_argument("--out", required=True, metavar="FILE", help="ends in .onnx; with format=timm, a folder")
 
     command(_list, "List the methods, presets, masks, encoders, tasks and label formats, with any of your own")
     sub = command(_settings, "List the settings, with their values in each preset")

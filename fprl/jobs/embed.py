@@ -18,15 +18,15 @@ from numpy import ndarray
 from numpy.lib import format as npy
 from torch import Tensor
 
-from ..core.errors import FprlError, warn
+from ..core.errors import FprlError
 from ..core.files import PathLike, atomic
 from ..core.settings import setting
 from ..encoders.contract import Encoder
-from ..encoders.weights import load_encoder, names_architecture
 from .predict import SourceSettings, open_sources
 from ..labels.tables import table_writer
 from ..samples.augment import plain_view
 from ..samples.sampling import sample_evenly
+from ..shipping.export import EncoderSettings
 from ..tasks.task import batched
 from ..training.processes import pick_device
 from ..training.progress import following
@@ -34,12 +34,9 @@ from ..training.run import Run
 from ..video.video import Video
 
 # %% ../../nbs/library/12_jobs/10_embed.ipynb #6a460c61
-class EmbedSettings(SourceSettings):
+class EmbedSettings(EncoderSettings, SourceSettings):
     image_size: int | None = setting(
         None, "Frames are squeezed to this square. If unset, the run's own size, or 224", ge=32, le=1024, multiple_of=16
-    )
-    architecture: str | None = setting(
-        None, "timm's name for the weights' model, if their file does not tell", min_length=1
     )
     sample_fps: float | None = setting(None, "Frames taken per second. If unset, all of them", gt=0)
     clip_frames: int = setting(1, "Frames taken that make one feature. Its time is that of the first", ge=1, le=256)
@@ -104,9 +101,7 @@ def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object
     if out.exists() and not _holds_features(out):
         raise FprlError(f"{out} exists, and does not hold features. Choose another name.")
     videos, run = open_sources(source, s.fps, s.images), Run(weights)
-    encoder = load_encoder(weights, s.architecture).to(pick_device(s.device))
-    if names_architecture(weights):
-        warn(f"{weights} has random weights. For trained ones, give a run folder, a file or a hub name.")
+    encoder = s.encoder(weights).to(pick_device(s.device))
     size = s.image_size or run.image_size
 
     taken = {name: sample_evenly(video, s.sample_fps) for name, video in videos.items()}
