@@ -100,9 +100,9 @@ Thing = TypeVar("Thing")
 
 
 def _spread(things: Sequence[Thing], count: int) -> list[Thing]:
-    "Up to `count`, evenly spaced, in an order of which any beginning is spread too."
+    "Up to `count`, evenly spaced, from the middle one in an order of which any beginning is spread too."
     places = np.unique(np.linspace(0, len(things) - 1, min(count, len(things))).round().astype(int))
-    return [things[places[i]] for i in np.argsort(np.arange(len(places)) * 0.618 % 1)]
+    return [things[places[i]] for i in np.argsort((np.arange(len(places)) - len(places) // 2) * 0.618 % 1)]
 
 
 def _in_turns(groups: Iterable[Sequence[Thing]]) -> list[Thing]:
@@ -162,7 +162,7 @@ def label_sheet(labelled: LabelledSet, splits: Mapping[str, Sequence[str]] = {})
         item.ignored or masks and IGNORE in (item.targets[0].coding.table or {}).values() for item in labelled.items
     )
     extra = [("counts for nothing", GREY)] if ignores else []
-    return lay_out(tiles, f"The labels as read from {labelled.layout}", [*legend.values(), *extra])
+    return lay_out(tiles, f"The labels as read from {labelled.layout}", [*list(legend.values())[:101], *extra])
 
 # %% ../../nbs/library/16_formats/35_label_sheet.ipynb #aeb34228
 def footage_sheet(videos: Mapping[str, Video]) -> Image.Image:
