@@ -45,7 +45,7 @@ def _blurred_levels(masks: Sequence[Glimpse]) -> list[int] | None:
     "The colours that the masks were drawn in, if they have been blurred since."
     codes, lossy = _codes(masks), any(mask.lossy for mask in masks)
     thin = sorted(codes - set().union(*(mask.solid for mask in masks)))
-    if any(mask.by_index for mask in masks) or any(255 < code < COLOUR for code in codes):
+    if max(codes) < 32 or any(mask.by_index for mask in masks) or any(255 < code < COLOUR for code in codes):
         return None
     if not lossy and len(codes) < MAX_CLASSES and len(thin) < (3 if max(codes) >= COLOUR else 6):
         return None
@@ -53,7 +53,7 @@ def _blurred_levels(masks: Sequence[Glimpse]) -> list[int] | None:
         return _levels(masks)
     with suppress(FprlError):
         levels = _levels(masks)
-        if 2 * are_blends([code for code in thin if code not in levels], levels).sum() > len(thin):
+        if len(levels) > 1 and 2 * are_blends([code for code in thin if code not in levels], levels).sum() > len(thin):
             return levels
     return None
 
@@ -121,12 +121,22 @@ def guess_coding(masks: Sequence[Glimpse], name: str, findings: Findings) -> Cod
     if len(shown := [code for code in levels if code != background]) >= MAX_CLASSES:
         raise FprlError(f"The masks hold {len(shown):,} different values, too many to be classes. {_REMEDY}")
     if blurred and (background, shown) == (0, [255]):
+        if 0 < max(mask.codes[-1] for mask in masks) < 128:
+            raise FprlError(
+                f"The masks are blurred or JPEG, and too dark for their classes to be told apart. {_REMEDY}"
+            )
         return Coding(["background", name])
     if blurred:
         findings.note("The masks are blurred or compressed, and are read as these values", *map(spell, levels))
     table = {code: i for i, code in enumerate([background, *shown])} | dict.fromkeys(void, IGNORE)
     if len(shown) < 2:
         return Coding(["background", name], table, by_index, blurred)
+    if not blurred and (thin := set(shown) - set().union(*(mask.solid for mask in masks))):
+        findings.note(
+            "Values that never fill an area are classes too. If they come from smoothing or compression, "
+            "export the masks again without it",
+            *map(spell, sorted(thin)),
+        )
     findings.note("Each value in the masks is a class. To name, merge or ignore some, add masks/classes.csv.")
     return Coding(["background", *map(spell, shown)], table, by_index, blurred)
 

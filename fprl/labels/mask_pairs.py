@@ -92,10 +92,12 @@ Choose = Callable[[list[Path]], list[Path]]  # narrows the pictures that fit one
 class _Pairing:
     def __init__(self, masks: Sequence[Path], videos: Catalogue, numbering: Numbering, choose: Choose) -> None:
         self.videos, self.numbering, self.choose, self.pictures = videos, numbering, choose, Pictures(videos, masks)
+        several = len({mask.parent for mask in masks}) > 2
+        self.numbered = several and all(re.fullmatch(r"\D*\d+\D*", mask.name) for mask in masks)
 
     def _names_a_video(self, text: str) -> bool:
         last = text.rpartition("/")[2]
-        is_case = bool(re.search(r"\d", last)) or self.videos.tree.root != self.videos.root
+        is_case = bool(re.search(r"\d", last)) or self.numbered or self.videos.tree.root != self.videos.root
         return is_case and bool(last) and not split_named(last) and self.videos.options.images != "stills"
 
     def _holder(self, images: list[Path]) -> str | None:
@@ -116,16 +118,18 @@ class _Pairing:
         key, text = folder_key(parts), "/".join(parts[1:]) if parts[:1] and parts[0].lower() == "masks" else ""
         text = text if text in sources else "/".join(part for part in parts if folder_key([part]))
         fits = {name: self.pictures.beside(key, name) for name in names}
+        if text in sources and not sources[text].still:  # its very name goes before any likeness
+            return {name: [x for x in fits[name] if self._holder([x]) == text] for name in names}, text
         if holders := {self._holder(images) for images in fits.values()} - {None}:
             if not sources[first := str(min(holders, key=str))].still:
                 return fits, first if len(holders) == 1 else None
             if self._names_a_video(text) and (pictures := sources[first].path.parent).name == folder.name:
                 return fits, self.videos.find(self.videos.tree.folder_name(pictures), folder.name)
             return fits, None
-        below = {name: self.pictures.below(key, name) for name in names} if text not in sources else {}
+        below = {name: self.pictures.below(key, name) for name in names}
         stills = any(source.still for source in sources.values()) and (not text or split_named(text))
         if any(below.values()) and not self._names_a_video(text) or stills:
-            return below or fits, None
+            return below, None
         return fits, self._recording(folder, text)
 
     def frame(self, mask: Path, images: list[Path], video: str | None) -> tuple[str, int]:
@@ -171,7 +175,7 @@ def is_class_masks(parts: Sequence[str]) -> bool:
 def masks_under(top: Path, findings: Findings) -> list[Path]:
     "The masks at any depth of the folder `top`."
     found = []
-    for parent, folders, names in os.walk(top := top.absolute()):
+    for parent, folders, names in os.walk(top := top.absolute(), followlinks=True):
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
         images, parts = sorted(filter(is_image, names)), Path(parent).relative_to(top.parent).parts
         if is_class_masks([part for part in parts if part.lower().startswith("segmentation")]):

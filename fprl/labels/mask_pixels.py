@@ -7,6 +7,7 @@ __all__ = ['IGNORE', 'MAX_CLASSES', 'COLOUR', 'pack', 'unpack', 'spell', 'distin
            'glimpse']
 
 # %% ../../nbs/library/16_formats/21_mask_pixels.ipynb #2c75cda7
+import math
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -78,7 +79,8 @@ def _open(path: Path) -> Image.Image:
         with Image.open(path) as image:
             require_size(image.height, image.width, path)
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
+            if image.info or image.format != "PNG":  # a bare PNG cannot be turned, and asking takes time
+                ImageOps.exif_transpose(image, in_place=True)
             return image
     except FprlError:
         raise
@@ -126,7 +128,7 @@ class Glimpse(NamedTuple):
 
 
 def _sample(values: ndarray, most: int) -> ndarray:
-    return values if len(values) <= most else values[np.arange(most) * (len(values) - 1) // (most - 1)]
+    return values[:: max(1, math.ceil(len(values) / most))].copy()
 
 
 def glimpse(path: Path, palette_indices: bool = False) -> Glimpse:
@@ -134,7 +136,7 @@ def glimpse(path: Path, palette_indices: bool = False) -> Glimpse:
     by_index = image.mode == "P" and (palette_indices or _needs_indices(image))
     codes = _codes(image, by_index)
     present = distinct(codes)
-    solid = solid_values(codes) if len(present) > 2 and present[-1] >= 32 else present
+    solid = solid_values(codes) if len(present) > 2 else present
     rim = _sample(np.concatenate([codes[0], codes[:, -1], codes[-1], codes[:, 0]]), 32)
     lossy = image.format == "JPEG" or path.suffix.lower() in (".jpg", ".jpeg")
     found = _sample(present, 256).tolist(), _sample(solid, 256).tolist()
