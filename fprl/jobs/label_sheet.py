@@ -134,7 +134,7 @@ def pick(labelled: LabelledSet, count: int = ACROSS * DOWN) -> list[tuple[Labell
 def _with_mask(picture: ndarray, mask: ndarray) -> ndarray:
     mask = stretched(mask, picture.shape[:2])
     stripes = (mask == IGNORE) & (np.indices(mask.shape).sum(0) % 6 < 3)
-    return np.where(stripes[..., None], np.uint8(GREY), draw_mask(picture, np.where(mask == IGNORE, 0, mask)))
+    return np.where(stripes[..., None], np.array(GREY, np.uint8), draw_mask(picture, np.where(mask == IGNORE, 0, mask)))
 
 
 def _with_boxes(picture: ndarray, item: Labelled, place: int) -> ndarray:

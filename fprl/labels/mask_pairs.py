@@ -174,7 +174,7 @@ def is_class_masks(parts: Sequence[str]) -> bool:
 
 def masks_under(top: Path, findings: Findings) -> list[Path]:
     "The masks at any depth of the folder `top`."
-    found = []
+    found: list[Path] = []
     for parent, folders, names in os.walk(top := top.absolute(), followlinks=True):
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
         images, parts = sorted(filter(is_image, names)), Path(parent).relative_to(top.parent).parts

@@ -179,9 +179,10 @@ def attach_masks(
     groups = _by_list(paths, top, findings) if top and paths else {None: paths}
     settled = [_settle(group, source or coding, name, findings) for source, group in groups.items()]
     codings = _joined([own for own, _ in settled]) if len(settled) > 1 else [settled[0][0]]
-    about = {}
+    about: dict[Path, tuple[Glimpse | str, Coding, str]] = {}
     for source, own, (_, seen) in zip(groups, codings, settled, strict=True):
-        about |= {path: (found, own, source.name if source else OWN_LIST) for path, found in seen.items()}
+        listed_in = source.name if source else f"a {OWN_LIST} that lists every value"
+        about |= {path: (found, own, listed_in) for path, found in seen.items()}
         if source and top and source.name.lower() != OWN_LIST:
             findings.note("Class lists beside the masks", source.relative_to(top).as_posix())
     for item in items:

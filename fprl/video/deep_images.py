@@ -32,7 +32,7 @@ def deep_values(header: Image.Image, path: Path) -> ndarray:
     planes = [Image.fromarray(np.ascontiguousarray(channel)) for channel in channels]
     for plane in planes:
         plane.getexif()[ExifTags.Base.Orientation] = header.getexif().get(ExifTags.Base.Orientation, 1)
-    return np.dstack([ImageOps.exif_transpose(plane) for plane in planes])
+    return np.dstack([np.asarray(ImageOps.exif_transpose(plane)) for plane in planes])
 
 
 def depth_of(values: ndarray) -> int:

@@ -195,7 +195,7 @@ class VideoFile(_Seeking):
             self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
             self.pixel_aspect, self._tick = float(stream.sample_aspect_ratio or 1), float(stream.time_base or 0)
             pts, dts, position, key, hidden, corrupt = _headers(stream)
-            length = _container(stream).size
+            length = _container(stream).size or 0
             missing = "avi" not in self.container and len(pts) < stream.frames  # AVI counts dropped frames too
 
         self._joins = _Joins([], [0])
