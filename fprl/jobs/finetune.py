@@ -187,6 +187,8 @@ def _cross_validate(tuning: _Tuning, run: Run, plan: Plan, title: str) -> None:
     tuning.begin(run, plan.folds)
     for number, (own, splits) in enumerate(zip(runs, plan.folds, strict=True), 1):
         name = f"{title}, fold {number} of {len(runs)}"
+        if rank() == 0:
+            own.tidy()
         if own.result_file.exists():
             accelerator.print(f"Run      {name}, already done", flush=True)
             folds.append(_test(own, splits.test, skips, accelerator.device))
@@ -196,6 +198,10 @@ def _cross_validate(tuning: _Tuning, run: Run, plan: Plan, title: str) -> None:
             return
     if rank() == 0:
         save_model(run.path / MODEL_FILE, ensemble_of([fold.kept for fold in folds]))
+        run.rewind_log(-1)
+        for number, own in enumerate(runs, 1):
+            for entry in own.log:
+                run.append_log({"fold": number} | entry)
     accelerator.wait_for_everyone()
     last = _test(run, plan.splits.test, skips, accelerator.device) if plan.splits.train else None
     if rank() == 0:

@@ -56,7 +56,7 @@ def _by_patient(result: Mapping[str, Any], patients: Mapping[str, str]) -> dict[
     found = defaultdict(list)
     for video, about in result["per_video"].items():
         if chances := about.get("probabilities"):
-            score = float(max(chances, key=chances.get) == about["label"])
+            score = float(about.get("predicted", max(chances, key=chances.get)) == about["label"])
         else:
             score = next(iter(about.values()))
         if score is not None:

@@ -325,7 +325,9 @@ class Presence(PresenceFrames):
         if len(record.truth) > 1:
             return super().per_video(record)
         probabilities = dict(zip(self.classes, record.probabilities[0].tolist(), strict=True))
-        return {"label": _joined(self.classes, record.truth[0]), "probabilities": probabilities}
+        said = self.decide(record.probabilities) if record.said is None else record.said
+        label, predicted = (_joined(self.classes, flags[0]) for flags in (record.truth, said))
+        return {"label": label, "predicted": predicted, "probabilities": probabilities}
 
     def baselines(self, train: list[Labelled]) -> dict[str, Baseline]:
         return {"always_yes": lambda item: ((frame, np.ones(len(self.classes))) for frame in item.frames)}
