@@ -78,7 +78,7 @@ class History:
 
     def __init__(self, run: PathLike) -> None:
         folder = path if (path := Path(run).expanduser()).is_dir() else path.parent
-        self.known = (folder / FOOTAGE_FILE).exists()
+        self.known, self.knows_validation = ((x / FOOTAGE_FILE).exists() for x in (folder, folder / VALIDATION))
         self.trained, self.picked = Seen(seen_by(folder)), Seen(seen_by(folder / VALIDATION))
 
     def of(self, item: Labelled) -> str | None:
@@ -151,6 +151,8 @@ def _caveats(task: Task, found: TestSet, history: History) -> list[str]:
     caveats = _leaks(found.items, found.seen) + data_caveats(found.path)
     if not history.known:
         caveats.append(f"There is no {FOOTAGE_FILE} beside the model, so nothing tells whether it has seen this data.")
+    elif not history.knows_validation and any(found.seen.values()):
+        caveats.append("The run has no record of the videos on which its model was picked. They may be among the rest.")
     if found.unlabelled:
         caveats.append(
             f"The model's classes that this set does not label: {first_few(task.classes[i] for i in found.unlabelled)}."
