@@ -11,8 +11,8 @@ from uuid import uuid4
 LIBRARIES = """
     accelerate av decord einops ipykernel.ipkernel ipykernel.kernelapp ipykernel.debugger jupyter_client
     matplotlib.backends.backend_agg matplotlib.pyplot nbdev.test numba onnx onnxscript openpyxl papermill
-    pydantic.fields pydantic.main safetensors.torch scipy.fft scipy.ndimage scipy.sparse.csgraph scipy.spatial scipy.stats
-    sklearn.linear_model sklearn.metrics sklearn.model_selection timm torchvision.transforms.v2
+    pydantic.fields pydantic.main safetensors.torch scipy.fft scipy.ndimage scipy.sparse.csgraph scipy.spatial
+    scipy.stats sklearn.linear_model sklearn.metrics sklearn.model_selection timm torchvision.transforms.v2
 """.split()  # noqa: SIM905
 
 

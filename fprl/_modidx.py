@@ -3962,6 +3962,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'fprl/tasks/writers.py'),
                                     'fprl.tasks.writers.VerdictWriter.summary': ( 'library/10_tasks/writers.html#verdictwriter.summary',
                                                                                   'fprl/tasks/writers.py'),
+                                    'fprl.tasks.writers.VerdictWriter.write': ( 'library/10_tasks/writers.html#verdictwriter.write',
+                                                                                'fprl/tasks/writers.py'),
                                     'fprl.tasks.writers.Writer': ('library/10_tasks/writers.html#writer', 'fprl/tasks/writers.py'),
                                     'fprl.tasks.writers.Writer.__init__': ( 'library/10_tasks/writers.html#writer.__init__',
                                                                             'fprl/tasks/writers.py'),

@@ -7,7 +7,7 @@ __all__ = ['PositionKind', 'patchify', 'unpatchify', 'PatchEmbedding', 'resized_
            'resize_positions', 'resize_times', 'ClipPositions']
 
 # %% ../../nbs/1_encoders/04_embedding.ipynb #aa4ca2b0
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -69,7 +69,8 @@ def resize_positions(table: Tensor, rows: int, columns: int) -> Tensor:
 def resize_times(table: Tensor, frames: int) -> Tensor:
     "A temporal table (t, d) for `frames`. A short clip takes the first rows, as in FPRL's released code."
     if torch.compiler.is_exporting():  # the same without a branch, for a file that takes any length
-        stretched = F.interpolate(table.T[None], torch.sym_max(frames, len(table)), mode="linear")[0].T
+        length = cast(int, torch.sym_max(frames, len(table)))
+        stretched = F.interpolate(table.T[None], length, mode="linear")[0].T
         return stretched[torch.arange(frames, device=table.device)]
     if frames <= len(table):
         return table[:frames]

@@ -36,10 +36,10 @@ STILLS_AT_ONCE = 8
 Answer = tuple[str, Video, Predictions]
 
 
-def _of_stills(task: Task, model: TaskModel, stills: dict[str, Video]) -> Iterator[Answer]:
+def _of_stills(task: Task, model: TaskModel, stills: dict[str, Video], alone: bool) -> Iterator[Answer]:
     damaged = []
     for batch in map(dict, batched(stills.items(), STILLS_AT_ONCE)):
-        found = []
+        found: list[object] = []
         while batch and not found:
             try:
                 found = task.predict_stills(model, list(batch.values()))
@@ -48,7 +48,7 @@ def _of_stills(task: Task, model: TaskModel, stills: dict[str, Video]) -> Iterat
                 del batch[next(name for name, still in batch.items() if str(still.path) == error.path)]
         for (name, still), prediction in zip(batch.items(), found, strict=True):
             yield name, still, [(0, prediction)]
-    if damaged and len(stills) == 1:
+    if damaged and alone:
         raise damaged[0]
     if damaged:
         warn(f"Skipping {len(damaged)} of {len(stills)} stills: {first_few(damaged, separator=' ')}")
@@ -59,7 +59,7 @@ def answers(task: Task, model: TaskModel, videos: Mapping[str, Video]) -> Iterat
     for still, group in groupby(videos.items(), lambda pair: pair[1].still):
         if still:
             stills = dict(group)
-            counted = following(enumerate(_of_stills(task, model, stills)), "stills", len(stills))
+            counted = following(enumerate(_of_stills(task, model, stills, len(videos) == 1)), "stills", len(stills))
             yield from (answer for _, answer in counted)
             continue
         for name, video in group:

@@ -66,7 +66,7 @@ def _encoder(source: PathLike, kept: Finetuned | None, s: ExportSettings) -> tup
     if kept is None:
         return s.encoder(source), s.image_size or Run(source).image_size
     if isinstance(kept.model, Ensemble):
-        raise FprlError(f"{source} has an encoder for each fold. Give the folder of one fold.")
+        raise FprlError(f"{source} has an encoder for each fold. Give one fold's folder, such as fold_1 in it.")
     return kept.model.encoder, s.image_size or kept.task.settings.image_size
 
 # %% ../../nbs/library/17_shipping/07_export.ipynb #2cf7ff72

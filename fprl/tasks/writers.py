@@ -183,9 +183,14 @@ class VerdictWriter(TimelineWriter):
     by_frame = False
 
     def summary(self, name: str, mean: ndarray) -> dict[str, object]:
-        label = self.classes[named := int(self.decide(mean))]
-        print(f"{name}: {label} ({mean[named]:.2f})")
-        return {"label": label, "probabilities": mean.tolist()}
+        return {"label": self.classes[int(self.decide(mean))], "probabilities": mean.tolist()}
+
+    def write(self, predictions: Iterable[tuple[int, ndarray]], output: Output) -> dict[str, object]:
+        summary = super().write(predictions, output)
+        if output.alone or not output.video.still:  # a folder may hold thousands of stills
+            (seen,) = self.sightings(np.array(summary["probabilities"]), output.video)
+            print(f"{output.name}: {seen.label} ({seen.confidence:.2f})")
+        return summary
 
     def gather(self, predictions: Iterable[tuple[int, ndarray]], video: Video) -> ndarray:
         "The probabilities of the whole video, (classes,)."
@@ -226,7 +231,7 @@ class MaskWriter(Writer):
         "A class's confidence is its mean probability over its own pixels."
         mask, chances = self.mask(prediction, prediction.shape[1:]), prediction.float().softmax(0).cpu().numpy()
         seen = []
-        for label in 1 + np.flatnonzero(np.bincount(mask.ravel())[1:]):
+        for label in (1 + np.flatnonzero(np.bincount(mask.ravel())[1:])).tolist():
             y, x = np.nonzero(mask == label)
             box = np.array([x.min(), y.min(), x.max() + 1, y.max() + 1]) / np.tile(mask.shape[::-1], 2)
             seen.append(Sighting(self.classes[label], float(chances[label, y, x].mean()), box))
