@@ -120,7 +120,7 @@ def _in_json(path: Path) -> Iterator[Entry]:
 
 def read_entries(path: Path) -> list[Entry]:
     "The classes in any tool's list."
-    read = {".csv": _in_table, ".json": _in_json}.get(path.suffix.lower(), _in_text)
+    read = {".csv": _in_table, ".xlsx": _in_table, ".json": _in_json}.get(path.suffix.lower(), _in_text)
     return [entry for entry in read(path) if entry.name]
 
 # %% ../../nbs/library/16_formats/23_class_lists.ipynb #59e86b60

@@ -62,14 +62,15 @@ class MaskFile:
 
 # %% ../../nbs/library/05_labels/07_masks.ipynb #13df7a3f
 OWN_LIST = "classes.csv"
-CLASS_LISTS = [OWN_LIST, "labelmap.txt", "_classes.csv", "class_names.txt", "label_names.txt", "class_dict.csv"]
+_OWN_LISTS = [OWN_LIST, "classes.xlsx"]
+CLASS_LISTS = [*_OWN_LISTS, "labelmap.txt", "_classes.csv", "class_names.txt", "label_names.txt", "class_dict.csv"]
 CLASS_LISTS += ["label_colors.txt", "label_map.txt", "seg_label_map.txt", "labelmap.json", "id2label.json"]
 CLASS_LISTS += ["obj_class_to_machine_color.json", "classes.json", "classes.txt", "labels.txt"]
 
 
 def _is_own(path: Path) -> bool:
     "Whether a file is a classes.csv with our columns. In masks/, one that is no tool's either must be meant as that."
-    if path.name.lower() != OWN_LIST:
+    if path.name.lower() not in _OWN_LISTS:
         return False
     with suppress(FprlError):
         return bool(table_columns(path, ["value", "label"]))
@@ -183,7 +184,7 @@ def attach_masks(
     for source, own, (_, seen) in zip(groups, codings, settled, strict=True):
         listed_in = source.name if source else f"a {OWN_LIST} that lists every value"
         about |= {path: (found, own, listed_in) for path, found in seen.items()}
-        if source and top and source.name.lower() != OWN_LIST:
+        if source and top and source.name.lower() not in _OWN_LISTS:
             findings.note("Class lists beside the masks", source.relative_to(top).as_posix())
     for item in items:
         masks = {}

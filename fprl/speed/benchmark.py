@@ -28,6 +28,7 @@ from .label_benchmarks import time_coco
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
 from .onnx_benchmarks import time_onnx
+from .seek_benchmark import time_seeks
 from .stills_benchmark import time_stills
 from .timing import Times, race
 from ..ssm.agreement import Scan
@@ -139,6 +140,7 @@ BENCHMARKS = {
     "index": time_index,
     "coco": time_coco,
     "stills": time_stills,
+    "seeks": time_seeks,
 }
 
 
