@@ -64,8 +64,8 @@ class TimmStages(Encoder):
         wanted, (clip, _) = self._numbered(blocks), fit_clip(clip, self.patch, self.tubelet)
         size, pictures = clip.shape[-2:], clip.flatten(0, 1).to(self.mean.dtype)
         pictures = _resized(pictures, self.architecture.only_size or size)
-        try:
-            maps, grids = self.net(pictures.contiguous(memory_format=torch.channels_last)), []
+        try:  # channels first, as PyTorch's CPU gradient of a strided 1 × 1 convolution can crash on channels last
+            maps, grids = self.net(pictures.contiguous()), []
         except AssertionError:  # how timm's models with windows refuse a size
             model, usual = self.architecture.model, self.net.pretrained_cfg["input_size"][-1]
             raise FprlError(f"{model} cannot take {size[0]}×{size[1]} pixels. Set image_size={usual}.") from None
