@@ -313,7 +313,8 @@ def _add_uses(command: Command) -> None:
     sub.add_argument(
         "--only",
         metavar="NAMES",
-        help="some of scan,floor,step,growth,stream,onnx,start,readers,vit,features,memory,prepare,index,coco,stills,seeks",
+        help="some of scan,floor,step,growth,stream,onnx,start,readers,vit,features,memory,prepare,"
+        "index,coco,stills,seeks",
     )
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
 
