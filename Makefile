@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help setup demo test quick lab export benchmark
+.PHONY: help setup demo test quick oldest lab export benchmark
 
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -17,6 +17,12 @@ test: $(INSTALLED)  ## Run every notebook, ruff, mypy, and the checks of layers,
 
 quick: $(INSTALLED)  ## In two minutes, check what differs from main, or from BASE=some-commit
 	$(BIN)/python .ci/quick.py $(BASE)
+
+oldest:  ## Install the lower bounds of settings.ini into .venv-oldest, and run the smoke presets there
+	$(PYTHON) -m venv .venv-oldest
+	sed -n '/^requirements/,/^$$/s/^ *\([A-Za-z0-9_-]*\)>=/\1==/p' settings.ini > .venv-oldest/bounds.txt
+	.venv-oldest/bin/python -m pip install --constraint .venv-oldest/bounds.txt --editable .
+	.venv-oldest/bin/python .ci/smoke.py
 
 lab: $(INSTALLED)  ## Open the notebooks in JupyterLab. On a server, add ARGS="--no-browser --port 8890"
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs/index.ipynb --ServerApp.root_dir=. $(ARGS)

@@ -6,8 +6,10 @@
 __all__ = ['Ending', 'serve', 'Child']
 
 # %% ../../nbs/library/01_core/12_children.ipynb #038a086f
+import _thread
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,11 +17,14 @@ import threading
 import time
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
-from .errors import FprlError, plain_warnings
+import psutil
+
+from .errors import FprlError, memory_errors, plain_warnings
 from .plugins import for_children
 from .signals import StopRequest
 
@@ -32,20 +37,26 @@ class Ending(NamedTuple):
     when: float
 
 
-def _end_with_parent() -> None:
-    while os.read(0, 1):
-        pass
+def _watch(parent: int, stop_file: Path) -> None:
+    "End with the `parent`, and stop when it asks. It polls: on Windows, waiting on a pipe would block imports."
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            if stop_file.exists():
+                _thread.interrupt_main(signal.SIGTERM)
+            time.sleep(0.1)
     os._exit(1)
 
 
 def serve(folder: str) -> None:
     "The child's side: make the call that `folder` describes, and leave the ending there."
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    target, arguments = json.loads((Path(folder) / "call.json").read_text())
+    target, arguments, parent = json.loads((Path(folder) / "call.json").read_text())
     module, _, function = target.partition(":")
     with StopRequest() as request, plain_warnings():
         try:
-            kind, value = "returned", getattr(import_module(module), function)(**arguments)
+            threading.Thread(target=_watch, args=[parent, Path(folder) / "stop"], daemon=True).start()
+            with memory_errors():
+                kind, value = "returned", getattr(import_module(module), function)(**arguments)
         except KeyboardInterrupt as error:
             kind, value = "stopped", str(error)
         except FprlError as error:
@@ -85,14 +96,14 @@ class Child:
         env: Mapping[str, str] | None = None,
         output: int | IO | None = None,
     ) -> None:
-        call = json.dumps([target, arguments], default=_as_text)
+        call = json.dumps([target, arguments, os.getpid()], default=_as_text)
         self._folder = tempfile.TemporaryDirectory()
         (Path(self._folder.name) / "call.json").write_text(call)
         program = "import sys, fprl.core.children as c; c.serve(sys.argv[1])"
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-c", program, self._folder.name],
             env=_environment(env or {}),
-            stdin=subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=None if output is None else subprocess.STDOUT,
         )
@@ -101,11 +112,16 @@ class Child:
     def running(self) -> bool:
         return self.process.poll() is None
 
+    def stop(self) -> None:
+        "Ask it to save and end. Windows has no signal for that, and `terminate` kills there."
+        if sys.platform == "win32":
+            (Path(self._folder.name) / "stop").touch()
+        else:
+            self.process.terminate()
+
     def wait(self) -> Ending:
         "Wait for the end, and tidy up. Call it once."
         status = self.process.wait()
-        if self.process.stdin:
-            self.process.stdin.close()
         with self._folder as folder:
             try:
                 return Ending(*json.loads((Path(folder) / "ending.json").read_text()))

@@ -32,6 +32,12 @@ class Parameters:
     "Create it in the cell before a notebook's parameters, and `collect` in the cell after."
 
     def __init__(self, namespace: Mapping[str, object]) -> None:
+        cells = namespace.get("In")  # IPython's list of what has run, which ends with the present cell
+        if isinstance(cells, list) and len(cells) == 3 and cells[1].startswith("# Parameters"):
+            raise FprlError(
+                "This notebook has lost its `parameters` tag, so its defaults would replace your parameters. "
+                "Give the cell with the defaults that tag again, in JupyterLab's property inspector."
+            )
         self.namespace, self.before = namespace, set(namespace)
         self.names: list[str] | None = None
 

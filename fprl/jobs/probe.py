@@ -20,7 +20,7 @@ from .results import RESULT_FORMAT, Result, data_caveats, protocol_caveats, writ
 from ..labels.class_labels import ClassLabels
 from ..labels.kinds import ReadSettings, read_options
 from ..labels.labelled import Findings, LabelledSet
-from ..labels.seen import leak_caveats
+from ..labels.seen import leak_caveats, seen_items
 from ..labels.splits import Splits, SplitSettings, by_patient, make_folds, make_splits
 from ..tasks.metrics import bootstrap
 from ..tasks.probe import Examples, fold_scores, gather_examples, probe_for, probe_metric, trivial_scores
@@ -133,6 +133,7 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
         "baselines": {kind: {name: score} for kind, score in _baselines(task, examples).items()},
         "caveats": _caveats(data, weights, splits, s),
         "unit": unit_of(splits.test),
+        "leaked": [item.name for item in seen_items(weights, splits.test)],
         "per_video": {video: {name: score} for video, score in scores.items()},
         "splits": splits.names,
     }

@@ -169,6 +169,10 @@ class Catalogue(Sortable):
     "The videos and stills under a data folder, by name."
 
     @cached_property
+    def _missing(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
     def _folders(self) -> dict[str, Path]:
         return {self.tree.folder_name(folder): folder for folder in self._holders}
 
@@ -201,6 +205,8 @@ class Catalogue(Sortable):
         "The name of the video or still that `text`, found in `source`, stands for."
         if text in self.sources:
             return text
+        if text in self._missing:  # a table may name it on a million rows
+            raise FprlError(source + self._missing[text])
         if is_image(text) and (still := self.sources.get(stem_of(text))) and still.still:
             return stem_of(text)
         names = [name for name in self._spellings.matches(text) if name in self.sources or name in self._folders]
@@ -213,7 +219,8 @@ class Catalogue(Sortable):
         digits = re.findall(r"\d+", text)  # a name with another number is another video, however alike it looks
         hint = did_you_mean(text, [name for name in islice(self.paths, 2000) if re.findall(r"\d+", name) == digits])
         what = "image" if is_image(text) else "video"
-        raise FprlError(f"{source} names the {what} '{text}', which is missing. Add it, or remove its labels.{hint}")
+        self._missing[text] = f" names the {what} '{text}', which is missing. Add it, or remove its labels.{hint}"
+        raise FprlError(source + self._missing[text])
 
     def _find_still(self, text: str, source: str) -> str | None:
         if self.options.images == "folders" or not (is_image(text) or len(self._holders) == 1):

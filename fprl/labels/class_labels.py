@@ -69,15 +69,24 @@ def _stretch(row: Row, video: Video, numbering: Numbering, findings: Findings) -
     require_numbers(video)
     edges = []
     for column, slack in (("start", -1e-4), ("end", 1e-4)):
-        timed = ":" in row.cells[column]
+        timed, rename = row.is_time(column), ""
+        if timed and ":" not in row.cells[column]:
+            rename = f". If it counts frames, call the column {column}"
+            findings.note(
+                f"The column {row.headings[column]} was read as a time, in seconds unless it names a unit{rename}."
+            )
         if timed and not video.rate_known:
-            raise row.refuse(column, "but a folder of frames has no clock. Give frames, or its fps in videos.csv")
+            raise row.refuse(
+                column, f"but a folder of frames has no clock. Give frames, or its fps in videos.csv{rename}"
+            )
         scale = video.times if timed else video.numbers
         value = row.seconds(column) if timed else row.whole(column) + numbering.shift(video)
         edges.append(int(np.searchsorted(scale, value + slack)))
         step = 1 / video.fps if timed else 1
         if column == "start" and value > scale[-1] + step / 2:
-            raise row.refuse(column, f"but {video.path.name} ends at {scale[-1]:g}{' seconds' if timed else ''}")
+            raise row.refuse(
+                column, f"but {video.path.name} ends at {scale[-1]:g}{' seconds' if timed else ''}{rename}"
+            )
         if column == "end" and value > scale[-1] + 1.5 * step:
             findings.note("Stretches that ran past the end of their video were shortened", row.where)
     if edges[1] < edges[0]:

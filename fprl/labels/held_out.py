@@ -50,7 +50,7 @@ def with_relatives(
         return paths
     videos = videos or Catalogue(root)
     listed = splits_and_patients(root, videos)
-    links, held = [*same_footage(root), *patient_links(listed)], set()
+    links, held = [*same_footage(root, videos), *patient_links(listed)], set()
     for name, source in videos.sources.items():
         split = listed.get(name, {}).get("split", source.split)
         if split in splits or paths and _touches(source, paths):

@@ -9,7 +9,6 @@ __all__ = ['Labelled', 'LabelledSet', 'Findings', 'tidy', 'identity', 'ClassName
 # %% ../../nbs/library/05_labels/03_labelled.ipynb #0e14b478
 import hashlib
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,6 +21,7 @@ import numpy as np
 from numpy import ndarray
 
 from ..core.errors import FprlError, first_few
+from ..core.text import plain_name
 from .kinds import KINDS, LabelKind
 from ..video.image_names import natural_key, numbers_in
 from ..video.video import FrameFolder, Video
@@ -169,7 +169,7 @@ def tidy(text: str) -> str:
 @cache
 def identity(text: str) -> str:
     "What two spellings of one name have in common."
-    text = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    text = plain_name(tidy(text))
     if text.isdecimal():
         return text.lstrip("0") or "0"
     return text

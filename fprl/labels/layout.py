@@ -111,10 +111,16 @@ def describe_videos(root: Path, videos: Catalogue, findings: Findings) -> About:
     return listed
 
 # %% ../../nbs/library/05_labels/06_layout.ipynb #a91108d0
-def same_footage(root: Path) -> list[tuple[str, str]]:
-    "The pairs of videos in a folder's overlaps.csv."
-    table = child(root, "overlaps.csv")
-    return [(row.text("video"), row.text("other")) for row in read_table(table, ["video", "other"])] if table else []
+def same_footage(root: Path, videos: Catalogue | None = None) -> list[tuple[str, str]]:
+    "The pairs of videos in a folder's overlaps.csv, by the names that they have in `videos`."
+
+    def name(text: str) -> str:
+        with suppress(FprlError):  # a video that has been deleted still links the others
+            return videos.find(text, "overlaps.csv") if videos else text
+        return text
+
+    rows = read_table(table, ["video", "other"]) if (table := child(root, "overlaps.csv")) else ()
+    return [(name(row.text("video")), name(row.text("other"))) for row in rows]
 
 
 def linked(links: Sequence[tuple[str, str]]) -> dict[str, int]:
@@ -168,7 +174,7 @@ def complete(
     elif nameless:
         findings.note(f"{'Stills' if only_stills else 'Videos'} without a patient each count as another one", *nameless)
     keep_copies_together(labelled.items, findings)
-    if videos.root.is_dir() and (pairs := same_footage(videos.root)):
+    if videos.root.is_dir() and (pairs := same_footage(videos.root, videos)):
         _join_overlapping(labelled.items, listed, pairs)
         findings.note("Videos that share footage stay in one split", *(" and ".join(pair) for pair in pairs))
     for name in sorted(videos.sources.keys() - {item.name for item in labelled.items}, key=natural_key):

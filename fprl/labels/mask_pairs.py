@@ -9,12 +9,12 @@ __all__ = ['MASK_WORD', 'Key', 'Choose', 'folder_key', 'picture_stems', 'Picture
 # %% ../../nbs/library/16_formats/25_mask_pairs.ipynb #f68d8e7c
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..core.errors import FprlError, first_few
+from ..core.text import plain_name
 from .catalogue import Catalogue
 from .doubts import Numbering
 from .labelled import Findings, Labelled
@@ -36,19 +36,15 @@ _BEFORE = re.compile(rf"^(?:(?:{_MASK})[-_. ]?|p(?=\d+$))")
 Key = tuple[str, ...]
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
-
-
 def folder_key(parts: Sequence[str]) -> Key:
     "The words of a folder's path that say which split or case it is of."
-    words = re.findall(r"[^\W_]+", _EITHER.sub(" ", _plain("/".join(parts))))
+    words = re.findall(r"[^\W_]+", _EITHER.sub(" ", plain_name("/".join(parts))))
     return tuple(split_named(word) or word for word in words)
 
 
 def picture_stems(mask: str) -> Iterator[str]:
     "What the picture of the file called `mask` may be called, without its suffix."
-    yield (stem := _plain(stem_of(mask)))
+    yield (stem := plain_name(stem_of(mask)))
     yield (bare := _BEHIND.sub("", stem))
     yield _BEFORE.sub("", stem)
     if is_image(bare):  # x.jpg.png
@@ -69,7 +65,7 @@ class Pictures:
                 self.keys[folder] = folder_key(folder.relative_to(videos.root).parts)
             stems = self.by_key[self.keys[folder]]
             for image in (image for image in source.files if image not in masks):
-                stems[stem := _plain(stem_of(image.name))].append(image)
+                stems[stem := plain_name(stem_of(image.name))].append(image)
                 self.by_stem[stem].append(image)
                 if source.still and stem.startswith(("im", "frame")):  # image_7 is the picture of mask_7
                     stems["/" + re.sub(r"^(?:image|img|frame)[-_. ]?", "", stem)].append(image)

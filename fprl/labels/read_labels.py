@@ -17,6 +17,7 @@ from ..core.files import PathLike
 from .formats import FORMATS, LabelFormat, find_formats
 from .kinds import LabelKind, ReadOptions
 from .labelled import Findings, LabelledSet
+from ..video.finding import require_finished
 
 # %% ../../nbs/library/05_labels/14_read_labels.ipynb #1bdddfad
 def _vet(labelled: LabelledSet, kind: LabelKind, source: LabelFormat) -> None:
@@ -94,6 +95,7 @@ def read_kind(
     if not root.is_dir():
         cause = "is a file" if root.exists() else "does not exist"
         raise FprlError(f"The data folder {data} {cause}. Give a folder with videos and {needs}.")
+    require_finished(root)
     try:
         labelled = kind.gather(lambda wanted: _read(root, wanted, findings, chosen), chosen, findings)
         if labelled is None:

@@ -17,6 +17,7 @@ from numpy import ndarray
 
 from ..core.errors import FprlError, first_few
 from ..core.parallel import in_parallel
+from ..core.text import plain_name
 from .class_labels import FrameClasses, VideoClasses
 from .formats import FORMATS, LabelFormat
 from .kinds import LabelKind
@@ -45,8 +46,8 @@ def _open_listed(lengths: Mapping[str, int], folder: Path, remedy: str, findings
     "A video for each name in `lengths`: the file or folder of frames under `folder` that has the name's last part."
     paths: dict[str, Path] = {}
     with suppress(FprlError):  # none at all
-        paths = {path.stem.casefold(): path for path in find_videos(folder).values()}
-    wanted = {name: paths.get(PurePosixPath(name).name.casefold()) for name in lengths}
+        paths = {plain_name(path.stem): path for path in find_videos(folder).values()}
+    wanted = {name: paths.get(plain_name(PurePosixPath(name).name)) for name in lengths}
     if missing := [name for name, path in wanted.items() if path is None]:
         counts = f"{len(missing):,} of the {len(lengths):,} listed videos"
         findings.problem(f"{counts} are missing from {folder}: {first_few(missing, 3)}. {remedy}")

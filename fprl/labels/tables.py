@@ -11,14 +11,16 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import FprlError
-from ..core.files import PathLike, atomic, decode_text
-from .workbooks import sheet_text
+from ..core.files import PathLike, atomic
+from ..core.text import decode_text
+from .workbooks import first_sheet, sheet_texts
 
 # %% ../../nbs/library/05_labels/02_tables.ipynb #b861c3f0
 MAX_LABEL_BYTES = 200_000_000
@@ -34,18 +36,32 @@ def read_bytes(path: Path) -> bytes:
         raise FprlError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_text(path: Path) -> str:
-    "A label file's text, from UTF-8, UTF-16, Windows' Western encoding or a workbook."
+def _sheets(path: Path) -> dict[str, str]:
     raw = read_bytes(path)
     if raw.startswith(b"PK\x03\x04"):
-        return sheet_text(raw, path, MAX_LABEL_BYTES)
+        return sheet_texts(raw, path, MAX_LABEL_BYTES)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):
         raise FprlError(f"{path} is an old or locked workbook. Save it as .xlsx without a password, or as CSV.")
-    return decode_text(raw)
+    return {"": decode_text(raw, path.name)}
+
+
+def read_text(path: Path) -> str:
+    "A label file's text, or that of a workbook's first sheet."
+    return first_sheet(_sheets(path), path)
 
 # %% ../../nbs/library/05_labels/02_tables.ipynb #3282075f
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(\1\d{3})*")  # 12,345 or 1 234 567
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+
+_TIME = re.compile(r"(start|end)(?=.)(?:time(?:stamp)?)?(?:in)?(s|secs?|seconds|ms|msec|milliseconds|min|minutes)?")
+
+
+@cache
+def _time_unit(heading: str) -> float | None:
+    "The seconds in one unit of a column such as `start_time` or `End (ms)`."
+    if not (match := _TIME.fullmatch(re.sub(r"[\W_]", "", heading.casefold()))):
+        return None
+    return {"ms": 0.001, "msec": 0.001, "milliseconds": 0.001, "min": 60, "minutes": 60}.get(match[2], 1)
 
 
 class Row(NamedTuple):
@@ -54,6 +70,7 @@ class Row(NamedTuple):
     where: str
     cells: dict[str, str]
     separator: str = ","
+    headings: Mapping[str, str] = {}  # each column's own spelling
 
     def refuse(self, column: str, why: str) -> FprlError:
         return FprlError(f"{self.where}: {column} is '{self.cells[column]}', {why}.")
@@ -89,8 +106,16 @@ class Row(NamedTuple):
             raise self.refuse(column, "but a frame is a whole number from 0. Write a time with a colon, as 0:12.5")
         return int(value)
 
+    def is_time(self, column: str) -> bool:
+        "Whether a cell is a time and no frame: by its colon, or by its column's name."
+        return ":" in self.cells[column] or _time_unit(self.headings.get(column, "")) is not None
+
     def seconds(self, column: str) -> float:
-        "A time, as minutes:seconds or hours:minutes:seconds."
+        "A time, as minutes:seconds or hours:minutes:seconds, or as a number in a column that is named as a time."
+        if ":" not in self.text(column) and (unit := _time_unit(self.headings.get(column, ""))):
+            if (value := self.number(column)) < 0:
+                raise self.refuse(column, "which is before the video begins")
+            return unit * value
         if not (clock := _CLOCK.fullmatch(self.text(column))):
             raise self.refuse(column, "which is not a time such as 12:05, 12:05.4 or 1:12:05")
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
@@ -121,6 +146,8 @@ def _column_names(cells: Sequence[str], asked: Collection[str] = ()) -> list[str
     if "image" in asked and "image" not in names:
         names = _rename_first(names, lambda name: _IMAGE.fullmatch(name) or name in ("file", "filename"), "image")
     names = [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
+    for edge in {"start", "end"}.intersection(asked).difference(names):
+        names = [edge if name.startswith(edge) and _time_unit(name) else name for name in names]
     if "video" in asked and "video" not in names:
         names = _rename_first(names, lambda name: _IMAGE.fullmatch(name) and name not in asked, "video")
     if "label" in asked and "label" not in names:
@@ -151,30 +178,55 @@ def _find_header(text: str, path: Path, forms: Sequence[Sequence[str]]) -> tuple
     wanted = " or ".join(f"'{', '.join(form)}'" for form in forms)
     raise FprlError(f"{path} has no header with the columns {wanted}. Add that line at the top.")
 
+
+def _table_text(path: Path, forms: Sequence[Sequence[str]]) -> str:
+    "Of a workbook, the sheet that has such a header. One of notes may come before it."
+    sheets, tables = _sheets(path), {}
+    for title, text in sheets.items():
+        with suppress(FprlError):
+            _find_header(text, path, forms)
+            tables[title] = text
+    return first_sheet(tables, path) if tables else next(iter(sheets.values()), "")
+
+# %% ../../nbs/library/05_labels/02_tables.ipynb #9fb1ca50
+def _swallows_rows(cells: Sequence[str], separator: str, last_needed: int) -> bool:
+    "Whether one of the `cells` of a record that spans several lines holds what looks like another row."
+    tight = re.compile(re.escape(separator) + "(?! )")
+    for place, cell in enumerate(cells):
+        if any(len(tight.findall(line)) >= max(1, min(place, last_needed)) for line in cell.splitlines()):
+            return True
+    return False
+
 # %% ../../nbs/library/05_labels/02_tables.ipynb #7060b3bc
 def table_columns(path: Path, *forms: Sequence[str]) -> list[str]:
     "The names in the header of a table, in lower case and without spaces."
-    return [name for name in _find_header(read_text(path), path, forms)[2] if name]
+    return [name for name in _find_header(_table_text(path, forms), path, forms)[2] if name]
 
 
 def table_headings(path: Path, *forms: Sequence[str]) -> dict[str, str]:
     "The same names, each with its spelling in the file."
-    separator, header, names, _ = _find_header(text := read_text(path), path, forms)
+    separator, header, names, _ = _find_header(text := _table_text(path, forms), path, forms)
     cells = next(cells for line, cells in _records(text, separator, path) if line == header)
     return {name: _unguard(cell) for name, cell in zip(names, cells, strict=True) if name}
 
 
 def read_table(path: Path, *forms: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
     "The rows of a table whose header has the columns of one of `forms`. Other columns are ignored."
-    text = read_text(path)
+    text = _table_text(path, forms)
     separator, header, names, form = _find_header(text, path, forms)
     if twice := [name for name in (*form, *optional) if names.count(name) > 1]:
         raise FprlError(f"{path}, line {header}: two columns mean '{twice[0]}'. Rename one.")
     places = {name: names.index(name) for name in (*form, *optional) if name in names}
-    first, spelling = places[form[0]], ""
+    first, spelling, headings, before = places[form[0]], "", {}, 0
     for line, cells in _records(text, separator, path):
+        if line > before + 1 and _swallows_rows(cells, separator, max(places.values())):
+            raise FprlError(
+                f"{path.name}, line {before + 1}: a quote opens here and takes in the rows up to line {line}. "
+                "Remove it, or close it."
+            )
+        before = line
         if line == header:
-            spelling = cells[first]
+            spelling, headings = cells[first], {name: cells[place] for name, place in places.items()}
         elif line > header and any(cells):
             where = f"{path.name}, line {line}"
             if any(cells[len(names) :]):
@@ -184,7 +236,7 @@ def read_table(path: Path, *forms: Sequence[str], optional: Sequence[str] = ()) 
             cells += [""] * (len(names) - len(cells))
             if cells[first] != spelling or _column_names(cells, form) != names:  # a joined file's second header
                 found = {name: _unguard(cells[place]) for name, place in places.items()}
-                yield Row(where, dict.fromkeys(optional, "") | found, separator)
+                yield Row(where, dict.fromkeys(optional, "") | found, separator, headings)
 
 
 def _unguard(cell: str) -> str:

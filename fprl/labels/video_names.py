@@ -7,16 +7,16 @@ __all__ = ['Spellings']
 
 # %% ../../nbs/library/05_labels/18_video_names.ipynb #5aed13a2
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from ..core.text import plain_name
 from ..video.finding import VIDEO_SUFFIXES
 
 # %% ../../nbs/library/05_labels/18_video_names.ipynb #9711adac
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold().replace("\\", "/").strip("/").removeprefix("./")
+    return plain_name(text).strip("/").removeprefix("./")
 
 
 def _unpadded(text: str) -> str:

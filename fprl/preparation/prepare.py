@@ -32,8 +32,8 @@ from ..labels.labelled import Findings, LabelledSet
 from ..labels.read_labels import labelled_kinds, read_kind
 from ..labels.survey_notes import note_survey
 from ..labels.tables import read_table
-from .corpus_files import LabelWriter, Prepared, tile_file, write_overlaps, write_review
-from .preparing import PrepareSettings, prepare_video
+from .corpus_files import LabelWriter, Prepared, remove, tile_file, write_overlaps, write_review
+from .preparing import PrepareSettings, fitting_box, prepare_video
 from ..tasks.task import TASKS
 from ..training.batches import usable_cores
 from ..video.finding import CORPUS_FILE, CORPUS_FORMAT, UNFINISHED, read_corpus_file
@@ -194,7 +194,7 @@ def _check_folder(data: Path, out: Path, s: PrepareSettings) -> dict[str, Any]:
     if out.is_file() or data.resolve().is_relative_to(out.resolve()) or (data / CORPUS_FILE).exists():
         raise FprlError(f"Cannot prepare {data} into {out}. Give the original recordings, and a folder of its own.")
     if not (before := read_corpus_file(out)):
-        if out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir()):
+        if out.is_dir() and any(entry.name[0] != "." and entry.name != UNFINISHED for entry in out.iterdir()):
             raise FprlError(f"{out} already holds other files. Choose a new or empty folder for the corpus.")
         return {"format": CORPUS_FORMAT, "videos": {}, "labels": {}, "people": {}, "crops": {}}
     if changed := [
@@ -203,6 +203,18 @@ def _check_folder(data: Path, out: Path, s: PrepareSettings) -> dict[str, Any]:
         differences = ", ".join(f"{name}={before['settings'][name]}" for name in changed)
         raise FprlError(f"{out} was prepared with {differences}. Repeat that to add to it, or choose another folder.")
     return before
+
+
+def _require_crops(sources: dict[str, Source], boxes: dict[str, str], record: dict[str, Any]) -> None:
+    "Refuse a box that does not fit its recording, before the corpus is touched."
+    sizes = {about["digest"]: about["origin"][0] for about in record["videos"].values()}
+    for name, source in sources.items():
+        if boxes[name] not in ("auto", "off"):
+            try:
+                size = sizes.get(source.digest) or source.open().size
+            except FprlError:  # it will be skipped, and named then
+                continue
+            fitting_box(boxes[name], size, source.path)
 
 
 def _with_lasting(before: dict[str, Any], settings: dict[str, object], out: Path) -> PrepareSettings:
@@ -264,11 +276,12 @@ def prepare(data: PathLike, out: PathLike, **settings: object) -> Path:
         record["crops"] = {names[name]: box for name, box in _manual_crops(s.crops, sources, videos).items()}
     record["settings"], crops = s.model_dump(exclude={"crops", "workers"}), record["crops"]
 
+    _require_crops(sources, {name: crops.get(names[name], s.crop) for name in sources}, record)
     with locked(out):
-        write_json(out / CORPUS_FILE, record)
         (out / UNFINISHED).touch()
-        for stale in out.rglob(".partial-????????*"):
-            stale.unlink()
+        write_json(out / CORPUS_FILE, record)
+        for stale in sorted(out.rglob(".partial-????????*")):
+            remove(stale)
         prepared, errors, new = _pack_all(sources, names, out, s, crops, videos.rates)
         problems = first_few(errors, separator="\n  ")
         if not prepared:

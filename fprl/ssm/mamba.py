@@ -94,6 +94,8 @@ class MambaBlock(nn.Module):
         return tokens + self.drop_path(self.out_proj(mixed))
 
     def forward(self, tokens: Tensor) -> Tensor:
+        if tokens.numel() == 0:
+            return tokens
         return fused_block(self, tokens) if can_fuse(self, tokens) else self.plain(tokens)
 
 # %% ../../nbs/1_encoders/02_mamba.ipynb #29252a7e

@@ -42,6 +42,8 @@ def scan_reference(
 
     It starts from zero, or from `state` (b, d, n), which it then overwrites with the last state.
     """
+    if u.shape[1] == 0:
+        return u.clone()
     if delta_bias is not None:
         delta = delta + delta_bias
     if delta_softplus:

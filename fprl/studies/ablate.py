@@ -16,7 +16,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 import torch
 
 from ..core.children import Child
-from ..core.errors import FprlError, counted, first_few
+from ..core.errors import FprlError, counted, first_few, memory_errors
 from ..core.files import PathLike, atomic, check_format, read_json, write_json
 from ..core.lock import locked
 from ..core.signals import Stopped, StopRequest
@@ -57,8 +57,9 @@ def run_cell(
     problems = []
     for task, job in tunings.items():
         try:
-            finetune(task, job["data"], job["out"], weights, job.get("preset") or preset, **job["settings"])
-        except (FprlError, torch.OutOfMemoryError) as error:
+            with memory_errors():
+                finetune(task, job["data"], job["out"], weights, job.get("preset") or preset, **job["settings"])
+        except FprlError as error:
             problems.append(f"{task}: {error}")
     if problems:
         raise FprlError("\n".join(problems))
@@ -147,7 +148,7 @@ def _run_cells(planned: Plan, stop: StopRequest) -> list[str]:
             for one in list(running):
                 if one.child.running:
                     if stop.number:
-                        one.child.process.terminate()
+                        one.child.stop()
                     continue
                 running.remove(one)
                 free.append(one.place)

@@ -21,6 +21,7 @@ from pydantic import field_validator
 from ..core.errors import FprlError, first_few
 from ..core.plotting import Plot, picture_grid
 from ..core.settings import setting
+from ..core.text import plain_name
 from ..encoders.contract import Encoder
 from ..labels.class_labels import VideoClasses
 from ..labels.labelled import Labelled
@@ -184,15 +185,15 @@ class BalancedClips(ClassifyClips):
 
     def __init__(self, settings: ClassifySettings, classes: list[str]) -> None:
         super().__init__(settings, classes)
-        names = [name.casefold() for name in classes]
-        if settings.positive and (len(classes) != 2 or settings.positive.casefold() not in names):
+        names = list(map(plain_name, classes))
+        if settings.positive and (len(classes) != 2 or plain_name(settings.positive) not in names):
             raise FprlError(f"Setting positive={settings.positive} must name one of two classes, not of {classes}.")
         if settings.threshold is not None and len(classes) != 2:
             raise FprlError(f"Setting threshold is for two classes, and there are {len(classes)}. Leave it out.")
         self.weights = [float(word) for word in settings.class_weights.split(",")] if settings.class_weights else []
         if self.weights and len(self.weights) != len(classes):
             raise FprlError(f"Setting class_weights needs one number for each of: {first_few(classes, 20)}.")
-        self.positive = names.index(settings.positive.casefold()) if settings.positive else 1
+        self.positive = names.index(plain_name(settings.positive)) if settings.positive else 1
         self.headline, self.threshold = settings.headline, settings.threshold
         self.criterion = "balanced_accuracy" if settings.balance else "accuracy"
 

@@ -73,7 +73,7 @@ def _supervise(children: list[Child], stop: StopRequest) -> list[int]:
         if stop.number and not passed_on:
             passed_on = True
             for child in children:
-                child.process.terminate()
+                child.stop()
         if any(child.process.poll() for child in children):  # the first rank may still be saving
             deadline = min(deadline, time.monotonic() + (60 if passed_on else 3))
         time.sleep(0.05)

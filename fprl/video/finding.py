@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['VIDEO_SUFFIXES', 'KVASIR_STILLS', 'CORPUS_FILE', 'CORPUS_FORMAT', 'UNFINISHED', 'SHEET_MARK', 'FEW_PNGS',
-           'read_corpus_file', 'Place', 'footage_root', 'is_dicom', 'is_sheet', 'walk', 'nothing_found', 'find_videos',
-           'footage_digest']
+           'read_corpus_file', 'Place', 'require_finished', 'footage_root', 'is_dicom', 'is_sheet', 'walk',
+           'nothing_found', 'find_videos', 'footage_digest']
 
 # %% ../../nbs/library/03_video/12_finding.ipynb #b92fef9d
 import os
@@ -73,10 +73,16 @@ class Place(NamedTuple):
     passed: list[str]  # the folders that the walk does not enter, as they are named for labels
 
 
+def require_finished(data: Path) -> None:
+    if (data / CORPUS_FILE).exists() and (data / UNFINISHED).exists():
+        raise FprlError(
+            f"{data} is an unfinished corpus: preparing it did not finish. Repeat that `fprl prepare` command."
+        )
+
+
 def footage_root(data: Path) -> Path:
     "Where the search in the folder `data` begins."
-    if (data / CORPUS_FILE).exists() and (data / UNFINISHED).exists():
-        raise FprlError(f"Preparing {data} did not finish. Repeat that `fprl prepare` command first.")
+    require_finished(data)
     if not data.is_dir():
         raise FprlError(f"The data folder {data} does not exist. Give a folder of videos, or of folders of frames.")
     return data / "videos" if (data / "videos").is_dir() else data

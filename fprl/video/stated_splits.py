@@ -7,7 +7,6 @@ __all__ = ['SPLITS', 'MAX_LIST_BYTES', 'Note', 'split_named', 'PathIndex', 'list
 
 # %% ../../nbs/library/03_video/14_stated_splits.ipynb #33af405b
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from pathlib import Path
 import yaml
 
 from ..core.errors import FprlError
-from ..core.files import decode_text
+from ..core.text import decode_text, plain_name
 from .finding import VIDEO_SUFFIXES, Place
 from .video import IMAGE_SUFFIXES
 
@@ -37,7 +36,7 @@ _UPLOAD = re.compile(r"[0-9a-f]{8}-(?=.)")
 
 def _steps(path: str) -> list[str]:
     "The parts of a path, in lower case and without the suffix of an image or a recording."
-    steps = [x for x in unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/") if x.strip(".")]
+    steps = [x for x in plain_name(path).split("/") if x.strip(".")]
     stem, _, suffix = steps[-1].rpartition(".") if steps else ("", "", "")
     return [*steps[:-1], stem] if f".{suffix}" in IMAGE_SUFFIXES or f".{suffix}" in VIDEO_SUFFIXES else steps
 
@@ -78,7 +77,7 @@ Note = Callable[..., None]  # takes a message, and examples
 def _text(file: Path) -> str:
     if file.stat().st_size > MAX_LIST_BYTES:
         raise FprlError(f"{file} is over {MAX_LIST_BYTES // 10**6} MB, the limit for a list.")
-    return decode_text(file.read_bytes())
+    return decode_text(file.read_bytes(), file.name)
 
 
 def _in_yaml(file: Path) -> Iterator[tuple[str, str]]:
