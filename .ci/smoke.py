@@ -5,15 +5,15 @@ from pathlib import Path
 
 import fprl
 from fprl.jobs.notebooks import SMOKE_PHANTOM, run_notebook
+from fprl.jobs.presets import all_presets, is_smoke
 from fprl.phantom.dataset import make_phantom
 
 
 def main(out: Path) -> None:
     data = make_phantom(out / "phantom", **SMOKE_PHANTOM)
     corpus = fprl.prepare(data, out / "corpus")
-    for method in fprl.METHODS.values():
-        for preset in (name for name in method.named_presets() if name.endswith("smoke")):
-            fprl.pretrain(corpus, out / preset, preset, steps=2)
+    for preset in filter(is_smoke, all_presets()):
+        fprl.pretrain(corpus, out / preset, preset, steps=2)
     for task in fprl.TASKS:
         run = fprl.finetune(task, data, out / task, out / "smoke", "smoke", steps=2, validations=1)
         fprl.predict(run, min((data / "videos").iterdir()), out / f"{task}-predicted")

@@ -17,7 +17,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import FprlError, did_you_mean, first_few, plain_warnings, warn
+from ..core.errors import FprlError, did_you_mean, first_few, memory_errors, plain_warnings, warn
 from ..core.plugins import OWN, load_plugin
 from ..core.signals import StopRequest
 
@@ -371,7 +371,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 load_plugin(plugin)
                 if not OWN:
                     warn(f'{plugin} registers nothing. Put a line such as @MASKS.register("mine") above a class.')
-            action(**arguments, **settings)
+            with memory_errors():
+                action(**arguments, **settings)
             sys.stdout.flush()
         except FprlError as error:
             print(f"error{who}: {error}", file=sys.stderr)
