@@ -21,7 +21,7 @@ from .labelled import Findings
 from .placing import PictureFinder, home_of
 from .shapes import Annotation, Polygons, Region, Runs, Shape, bounds, box_of, turned_box
 from ..video.stated_splits import split_named
-from ..video.video import require_size
+from ..video.video import list_images, require_size
 
 # %% ../../nbs/library/16_formats/07_coco.ipynb #44f498ac
 Entry = dict[str, Any]
@@ -157,6 +157,8 @@ def images_of(file: Path, subset: str) -> Path:
 
 
 def _is_about_something_else(file: Path) -> bool:
+    if file.parent.name == "all" and (file.parents[1] / "test" / file.name).exists():
+        return True
     if file.name.startswith(("annotation_ds_coco", "annotation_coco_vid")):
         return file.with_name("annotation_coco.json").exists()
     return file.name.startswith(("captions_", "person_keypoints_", "image_info_", "panoptic_", "stuff_"))
@@ -184,7 +186,7 @@ class Coco(Export):
         else:
             files = [file for file in files if file not in copies]
         if others := [self.short(file) for file in self.files if file not in files]:
-            findings.note("COCO files with other kinds of labels are left out", *others)
+            findings.note("COCO files with copies, or other kinds of labels, are left out", *others)
         if any(self.holds(file, r'"occluded"\s*:') for file in files[:1]):
             self.lists_skipped = "CVAT"
         return files
@@ -193,6 +195,13 @@ class Coco(Export):
         near, split = images_of(file, file.stem.removeprefix("instances_")), split_of(file)
         for found in read_coco(file, self.options.crowds, finder.findings):
             yield found._replace(near=near, split=split)
+
+    def held_out(self, kind: LabelKind) -> set[Path]:
+        paths = super().held_out(kind)
+        for folder in {file.parent for file in self.files if split_named(file.parent.name) in ("val", "test")}:
+            if (copies := folder.with_name("all")).is_dir():
+                paths |= {copies / name for name in list_images(folder)}
+        return paths
 
     def tells_more(self) -> bool:
         return any(split_of(file) or self.holds(file, '"video_id"') for file in self.files)

@@ -22,6 +22,7 @@ from scipy import ndimage
 
 from ..core.errors import FprlError
 from ..core.files import atomic
+from ..labels.boxes import MAX_BOXES
 from ..labels.shapes import Runs, Shape, Size, runs_of
 from .writers import BoxWriter, MaskWriter, Writer
 from ..video.cropping import Cropped
@@ -47,6 +48,7 @@ def _regions(mask: ndarray, classes: Sequence[str]) -> Iterator[tuple[Shape, Non
 
 
 def _boxes(found: ndarray, scale: ndarray, classes: Sequence[str]) -> Iterator[tuple[Shape, float]]:
+    found = found[np.argsort(-found[:, 5], kind="stable")[:MAX_BOXES]]  # more could not be read back
     for corners, (label, confidence) in zip((found[:, :4] * scale).round(2), found[:, 4:].tolist(), strict=True):
         if (corners[2:] > corners[:2]).all():
             yield Shape(classes[int(label)], corners.tolist(), ""), round(confidence, 4)
