@@ -221,12 +221,17 @@ class Export(ExportFiles):
                 found += self.annotations(file, finder)
         return list(place(found, finder))
 
-    def _note_rivals(self, kind: LabelKind, findings: Findings) -> None:
+    def _note_other_files(self, kind: LabelKind, findings: Findings) -> None:
+        known = set(self.files)
         for rival in (x(self.folder) for x in FORMATS.values() if issubclass(x, Export) and x is not type(self)):
-            if rival.recognise(self.listing) and kind.name in rival.offers():
+            known.update(rival.files if rival.recognise(self.listing) else ())
+            if rival.files and kind.name in rival.offers():
                 findings.note(
                     f"Files of {rival} are left out, as those of {self} are read", *map(self.short, rival.files)
                 )
+        suffixes = tuple({".json", ".xml"}.intersection(self.suffixes))
+        if others := [x for x in sorted(self.listing) if x.lower().endswith(suffixes) and self.top / x not in known]:
+            findings.note(f"Files that are empty, or are not {self}, are left out", *others)
 
     @without_sweeps()
     def read(self, kind: LabelKind, findings: Findings) -> LabelledSet:
@@ -236,7 +241,7 @@ class Export(ExportFiles):
         labelled = LabelledSet(kind.name, str(self), classes, items)
         _split_recordings(items, placed, findings)
         _note_unused(placed, kind.name in FROM_SHAPES, findings)
-        self._note_rivals(kind, findings)
+        self._note_other_files(kind, findings)
         if kind.name in FROM_SHAPES:
             settle_empty_frames(labelled, self.options.empty_frames, findings, self.lists_skipped)
         return complete(

@@ -102,7 +102,7 @@ class Yolo(Export):
         "The file of names in each folder that has one."
         plain = [self.top / name for name in sorted(self.listing) if name.lower().endswith(NAME_FILES)]
         yamls = [self.top / name for name in sorted(self.listing) if name.lower().endswith((".yaml", ".yml"))]
-        return {x.parent: x for x in (*plain, *(x for x in yamls if re.search(r"(?m)^names\s*:", head_of(x))))}
+        return {x.parent: x for x in (*plain, *(x for x in yamls if re.search(r"(?m)(^|\r)names\s*:", head_of(x))))}
 
     def _list_for(self, file: Path) -> Path | None:
         return next((self._lists[folder] for folder in file.parents if folder in self._lists), None)
