@@ -46,7 +46,7 @@ def _add_voc(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
 
 def _add_coco(path: Path, videos: Catalogue, boxes: BoxCollector) -> None:
     pictures = list(read_coco(path.absolute(), videos.options.crowds, boxes.findings))
-    for folder in map(PurePosixPath, sorted({x.image.rpartition("/")[0] for x in pictures if not x.video})):
+    for folder in map(PurePosixPath, sorted({x.image.rpartition("/")[0] for x in pictures})):
         if folder.name and not is_flat(["", *folder.parts]):
             with suppress(FprlError):  # here an image's folder is its video, however its frames look
                 videos.find(str(folder), path.name)

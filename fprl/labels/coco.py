@@ -35,8 +35,6 @@ def _region(segmentation: Any, where: str) -> Region | None:
         require_size(height, width, where)
         return Runs(counts if isinstance(counts, str) else list(map(int, counts)), (height, width))
     outlines = segmentation if isinstance(segmentation[0], list) else [segmentation]
-    if any(len(points) % 2 for points in outlines):
-        raise ValueError("an outline has an x without its y")
     outlines = [list(map(float, points)) for points in outlines if len(points) >= 6]
     return Polygons(outlines) if outlines else None
 
@@ -112,7 +110,7 @@ def _by_id(entries: Sequence[Entry], name: str, what: str, path: Path) -> dict[s
 def _picture(image: Entry, shapes: list[Shape | None], videos: dict[str, str], path: Path) -> Annotation:
     size = (int(image["height"]), int(image["width"])) if image.get("height") else None
     video = "" if image.get("video_id") is None else str(image["video_id"])
-    frame = next((int(image[key]) for key in ("frame_id", "frame_index", "frame") if image.get(key) is not None), None)
+    frame = next((image[key] for key in ("frame_id", "frame_index", "frame") if isinstance(image.get(key), int)), None)
     drawn, name = [shape for shape in shapes if shape], image["file_name"].replace("\\", "/")
     unread = ["keypoints"] * (len(shapes) - len(drawn))
     return Annotation(name, size, drawn, file=path, video=videos.get(video, video), frame=frame, unread=unread)

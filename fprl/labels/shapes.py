@@ -118,6 +118,8 @@ class Polygons(Region):
             return coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(outlines, *size))).astype(bool)
 
     def fault(self, size: Size) -> str | None:
+        if any(len(points) % 2 for points in self.outlines):
+            return "an outline has an x without its y"
         return out_of_reach([x for points in self.outlines for x in points], (1, 1) if self.in_shares else size)
 
 
