@@ -167,7 +167,7 @@ class Drafts:
             if self.formats:
                 pages.append(self._page(video, index, prediction))
             yield index, prediction
-        if not video.still:
+        if self.formats and not video.still:
             self._save(name, name, pages)
 
     def finish(self) -> None:
