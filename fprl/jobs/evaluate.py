@@ -28,6 +28,7 @@ from fprl.jobs.results import (
     assess,
     count_tested,
     data_caveats,
+    footage_fingerprint,
     lost_caveats,
     score_rows,
     scored,
@@ -130,8 +131,7 @@ def read_set(task: Task, data: Path, s: EvaluateSettings, history: History) -> T
             items = [task.arranged(item, "test") for item in _chosen(labelled.items, s.subset, seen)]
             task.review(labelled, findings)
     findings.require_none(data)
-    videos = {item.name: (item.video.digest, round(item.video.fps, 2), item.patient) for item in items}
-    digest = fingerprint({"labels": own.fingerprint(), "videos": videos})
+    digest = fingerprint({"labels": own.fingerprint(), "videos": footage_fingerprint(items)})
     return TestSet(data, items, own.classes, unlabelled_classes(labelled, new), seen, findings.notes, digest)
 
 

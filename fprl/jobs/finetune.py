@@ -26,6 +26,7 @@ from fprl.jobs.results import (
     Result,
     assess,
     data_caveats,
+    footage_fingerprint,
     format_result,
     lost_caveats,
     scored,
@@ -274,7 +275,7 @@ def _run(call: dict[str, Any], s: TaskSettings, given: Collection[str], accelera
     job = _completed(plan.task.changed(**stills), start, plan.folds[0].train)
     inputs = {
         "labels": labelled.fingerprint(),
-        "footage": fingerprint({item.name: (item.video.digest, round(item.video.fps, 2)) for item in labelled.items}),
+        "footage": footage_fingerprint(labelled.items),
         "splits": fingerprint(plan.splits.names),
         "folds": fingerprint({"each": [fold.names for fold in plan.folds]}),
         "stills": stills,

@@ -98,7 +98,7 @@ class Start(NamedTuple):
         remedy = " To go on from it, add keep_head=true." if about["task"] == task.name else ""
         return f"{head} is dropped, and a new one is trained.{remedy}"
 
-
+# %% ../../nbs/library/12_jobs/13_starting.ipynb #292a7623
 def read_start(weights: PathLike | None, s: TaskSettings, head: Finetuned | None = None) -> Start:
     "The encoder of `weights` or of the `head`, or the settings' own at random."
     if s.architecture and (weights is None or model_file_of(weights)):

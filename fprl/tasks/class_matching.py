@@ -58,7 +58,7 @@ def match_classes(
         free = [name for number, name in enumerate(wanted) if number not in found]
         raise FprlError(
             f"It has classes that the model does not know: {first_few(unknown, 20)}. "
-            f"The model's are: {first_few(wanted, 20)}. To say what each is, evaluate takes "
+            f"The model's are: {first_few(wanted, 20)}. Rename them in the labels, or give evaluate "
             f"classes={unknown[0]}:{(free or wanted)[-1]}, or to leave one out, classes={unknown[0]}:ignore."
         )
     return np.array([LEFT_OUT if to is None else to for to in found], int)
@@ -111,7 +111,7 @@ def _masks(kind: Masks, item: Labelled, new: ndarray, classes: int) -> Labelled:
     table[: len(new)] = np.where(new == LEFT_OUT, IGNORE, new)
     return replace(item, targets=[_RenumberedMask(mask, table) for mask in item.targets])
 
-
+# %% ../../nbs/library/10_tasks/12_class_matching.ipynb #3f4e1266
 def with_classes(labelled: LabelledSet, wanted: Sequence[str], new: ndarray) -> LabelledSet:
     "The same set with the classes `wanted`, given the numbers from `match_classes`."
     items = labelled.items

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Pool', 'Predictions', 'Baseline', 'Sample', 'Model', 'Record', 'TASKS', 'Thing', 'TaskSettings', 'TaskModel',
-           'pooled', 'Stage', 'Staged', 'Task', 'task_type', 'TaskSamples', 'finite', 'batched', 'unit_of',
+           'pooled', 'Stage', 'Staged', 'Trainable', 'Task', 'task_type', 'TaskSamples', 'finite', 'batched', 'unit_of',
            'single_frames', 'spread', 'examples', 'FrameSettings', 'FrameTask']
 
 # %% ../../nbs/4_tasks/01_task.ipynb #0d8d1ff4
@@ -150,8 +150,8 @@ class Staged(Generic[Model]):
         raise NotImplementedError("this task has one stage")
 
 # %% ../../nbs/4_tasks/01_task.ipynb #32769a8a
-class Task(Staged[Model], ABC, Generic[Model, Record]):
-    "One downstream task, with its settings and the names of its classes."
+class Trainable(Staged[Model], ABC):
+    "What a task says of itself, and how it trains."
 
     name: ClassVar[str]
     labels: ClassVar[type[LabelKind]]
@@ -206,6 +206,10 @@ class Task(Staged[Model], ABC, Generic[Model, Record]):
 
     @abstractmethod
     def sample(self, item: Labelled, place: int, rng: np.random.Generator) -> Sample: ...
+
+# %% ../../nbs/4_tasks/01_task.ipynb #4f3b265b
+class Task(Trainable[Model], Generic[Model, Record]):
+    "One downstream task, with its settings and the names of its classes."
 
     @abstractmethod
     def predict(self, model: Model, video: Video, frames: ndarray | None = None) -> Predictions:
