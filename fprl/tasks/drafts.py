@@ -154,8 +154,8 @@ class Drafts:
 
     def _save(self, stem: str, video: str | None, pages: Sequence[Page]) -> None:
         writer: Any = self.writer
-        classes = writer.classes[1:] if isinstance(writer, MaskWriter) else writer.classes
-        for name in self.formats:
+        for name in self.formats:  # without any, it may be a writer that has no classes
+            classes = writer.classes[1:] if isinstance(writer, MaskWriter) else writer.classes
             suffix, save = _FORMATS[name]
             save(self.folder / name / f"{stem}{suffix}", video, list(classes), pages)
 
