@@ -314,7 +314,7 @@ def _add_uses(command: Command) -> None:
         "--only",
         metavar="NAMES",
         help="some of scan,floor,step,growth,stream,onnx,start,readers,vit,features,memory,prepare,"
-        "index,coco,stills,seeks",
+        "index,coco,stills,missing,seeks",
     )
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
 

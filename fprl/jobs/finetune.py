@@ -151,7 +151,7 @@ class _Tuning(NamedTuple):
     def caveats(self, test: list[Labelled]) -> list[str]:
         return data_caveats(self.data) + leak_caveats(self.start.weights, test)
 
-    def leaked(self, test: list[Labelled]) -> list[str]:
+    def seen(self, test: list[Labelled]) -> list[str]:
         return [item.name for item in seen_items(self.start.weights, test)]
 
     def train(self, run: Run, splits: Splits, title: str) -> Tested | None:
@@ -179,7 +179,7 @@ class _Tuning(NamedTuple):
             if trainer.skips.videos:
                 caveats.append(f"Skipped: {trainer.skips}.")
             result, figures = assess(tested.kept, splits._replace(test=tested.videos), caveats, tested.records)
-            result["leaked"] = self.leaked(splits.test)
+            result["seen"] = self.seen(splits.test)
             _finish(run, tested.kept, result, figures | {"curves": plot_curves(run.log)})
         return tested
 
@@ -225,7 +225,7 @@ def _joint_result(
         caveats = tuning.caveats(plan.splits.test) + lost_caveats(plan.splits.test, last.videos)
         result, figures = assess(kept, plan.splits._replace(test=last.videos), caveats, last.records)
         result["cross_validation"] = crossed
-    result["leaked"] = tuning.leaked(plan.splits.test if last else wanted)
+    result["seen"] = tuning.seen(plan.splits.test if last else wanted)
     each = [fold.kept.task.score(fold.records) for fold in folds]
     names, bars = [f"fold {i + 1}" for i in range(len(each))], np.array([scores[kept.task.headline] for scores in each])
     figures["folds"] = plot_class_scores({"on its own test part": bars}, names, kept.task.headline)

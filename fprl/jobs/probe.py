@@ -133,7 +133,7 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
         "baselines": {kind: {name: score} for kind, score in _baselines(task, examples).items()},
         "caveats": _caveats(data, weights, splits, s),
         "unit": unit_of(splits.test),
-        "leaked": [item.name for item in seen_items(weights, splits.test)],
+        "seen": [item.name for item in seen_items(weights, splits.test)],
         "per_video": {video: {name: score} for video, score in scores.items()},
         "splits": splits.names,
     }

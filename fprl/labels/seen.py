@@ -64,7 +64,7 @@ def seen_by(weights: PathLike | None) -> set[str]:
     return set(record["digests"])
 
 # %% ../../nbs/library/05_labels/21_seen.ipynb #858a9e8d
-SEEN = "of the test videos, which flatters it"  # a result without the field `leaked` has only these words
+SEEN = "of the test videos, which flatters it"  # a result without the field `seen` has only these words
 
 
 class Seen:
@@ -95,7 +95,7 @@ def was_seen(video: Video, digests: set[str]) -> bool:
 
 
 def seen_items(weights: PathLike | None, test: list[Labelled]) -> list[Labelled]:
-    "Those of the `test` videos and stills that `weights` were trained on. A result names them under `leaked`."
+    "Those of the `test` videos and stills that `weights` were trained on. A result names them under `seen`."
     footage = Seen(seen_by(weights))
     return [item for item in test if item.video in footage]
 

@@ -29,7 +29,7 @@ from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
 from .onnx_benchmarks import time_onnx
 from .seek_benchmark import time_seeks
-from .stills_benchmark import time_stills
+from .stills_benchmark import time_missing, time_stills
 from .timing import Times, race
 from ..ssm.agreement import Scan
 from ..ssm.backends import selective_scan
@@ -140,6 +140,7 @@ BENCHMARKS = {
     "index": time_index,
     "coco": time_coco,
     "stills": time_stills,
+    "missing": time_missing,
     "seeks": time_seeks,
 }
 

@@ -105,7 +105,7 @@ def outcomes(plan: Plan) -> dict[str, Outcome]:
                 names_a_class = any("probabilities" in about for about in result["per_video"].values())
                 outcome = found.setdefault(task, Outcome("accuracy" if names_a_class else result["headline"], {}))
                 outcome.scores.setdefault(arm, {})[key] = _by_patient(result, plan.patients.get(task, {}))
-                if result.get("leaked", any(SEEN in caveat for caveat in result.get("caveats", []))):
+                if result.get("seen", any(SEEN in caveat for caveat in result.get("caveats", []))):
                     outcome = outcome._replace(leaked=outcome.leaked | {arm})
                 trivial = [scores.get(outcome.metric) or 0 for scores in result.get("baselines", {}).values()]
                 found[task] = outcome._replace(trivial=max([outcome.trivial, *trivial]), crossed="folds" in result)
