@@ -14,7 +14,7 @@ from typing import NoReturn, Self
 import torch
 import torch.nn.functional as F
 from einops import rearrange
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ..core.errors import FprlError
@@ -73,6 +73,9 @@ class TimmStages(Encoder):
             x = maps[block].movedim(-1, 1) if getattr(self.net, "output_fmt", None) == "NHWC" else maps[block]
             x = _resized(x, [side // self.strides[block] for side in size])
             grids.append(rearrange(x, "(b t) d h w -> b t h w d", t=clip.shape[1]))
+        if grids and torch.is_grad_enabled() and distributed.is_available() and distributed.is_initialized():
+            # Ranks wait for every parameter's gradient, and some models (HRNet, PiT) have layers that lead nowhere.
+            grids[-1] = grids[-1] + 0 * sum(parameter.flatten()[0] for parameter in self.parameters())
         return grids
 
     def forward(self, clip: Tensor) -> Tensor:

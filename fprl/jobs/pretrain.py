@@ -23,7 +23,7 @@ from fprl.encoders.weights import (
     names_architecture,
     with_drop_path,
 )
-from .going_on import against_start, encoder_share, peak_rate
+from .going_on import against_start, encoder_share, peak_rate, safe_share
 from .monitors import Monitor
 from .presets import apply_preset, is_smoke, resolve
 from .recipes import EARLIER_RECIPES, as_begun, recipe_number
@@ -157,7 +157,8 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
     trainer.fit(validate=monitor, validations=s.monitors)
     if accelerator.is_main_process:
         _draw_figures(run, model, dataset)
-        if line := against_start(run.log[-1] if run.log else {}, s, run, share):
+        lower = min(share / 10, safe_share(model.encoder, s, accelerator.num_processes))
+        if line := against_start(run.log[-1] if run.log else {}, s, run, lower):
             say(f"Start    {line}")
     if trainer.skips.videos:
         say(f"Skipped  {trainer.skips}")
