@@ -70,7 +70,7 @@ def follow_labels(videos: Catalogue, items: Sequence[Labelled]) -> None:
     files = {item.name: files_of(item.video) for item in items}
     places = {name: list(filter(None, map(videos.holder, files[name]))) for name in folders}
     sharing = Counter(holder for found in places.values() for holder in dict(found))
-    moved = {}
+    moved: dict[Path, tuple[str, int]] = {}
     for name, found in places.items():
         if found and (len(dict(found)) > 1 or sharing[found[0][0]] > 1 or found != sorted(found)):
             own, numbers = name.removeprefix(videos.tree.start(folders[name].path)), folders[name].numbers.tolist()

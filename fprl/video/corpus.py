@@ -35,7 +35,7 @@ def _from_index(data: Path, sources: Mapping[str, Source]) -> dict[str, Video]:
 
 def kept_sources(sources: Mapping[str, Source], leave_out: Collection[Path], min_frames: int) -> dict[str, Source]:
     "The sources without what is left out. A few frames that are too short for a clip serve as stills."
-    kept = {}
+    kept: dict[str, Source] = {}
     for name, source in sources.items():
         if source.path in leave_out:
             continue

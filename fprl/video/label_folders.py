@@ -34,7 +34,7 @@ def _twins(places: Sequence[Place]) -> dict[Path, list[Place]]:
         for i, part in enumerate(place.parts):
             if not re.search(r"\d", part):
                 neighbours[place.parts[:i] + place.parts[i + 1 :]].append(place)
-    found = defaultdict(list)
+    found: dict[Path, list[Place]] = defaultdict(list)
     for near in (near for near in neighbours.values() if 1 < len(near) <= 20):
         stems = {place.path: set(map(stem_of, place.images)) for place in near}
         for place in near:

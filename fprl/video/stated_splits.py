@@ -120,7 +120,7 @@ def _below(scope: Path, places: Sequence[Place]) -> PathIndex:
 def listed_splits(places: Sequence[Place], note: Note) -> dict[Path, str]:
     "The split of each file or folder that a list in one of the `places` names."
     found: dict[Path, str] = {}
-    by_scope = defaultdict(list)
+    by_scope: dict[Path, list[tuple[Path, str, str]]] = defaultdict(list)
     for scope, file, lines in (entry for place in places for entry in _lists(place)):
         by_scope[scope] += [(file, split, line.strip()) for split, line in lines if line.strip()]
     for scope, entries in by_scope.items():
