@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from ..core.errors import FprlError, counted, warn
+from ..core.errors import FprlError, counted, first_few, warn
 from ..core.files import PathLike
 from ..core.plotting import Plot
 from ..encoders.contract import Encoder
@@ -266,6 +266,17 @@ def _announce(tuning: _Tuning, labelled: LabelledSet, plan: Plan) -> None:
         say(f"Chosen   {', '.join(words)}")
 
 # %% ../../nbs/library/12_jobs/07_finetune.ipynb #9b4e569a
+def _require_recorded(run: Run, train: list[Labelled]) -> None:
+    "A run without the input `footage` has at least a record of the videos that it was trained on."
+    if not run.config_file.exists() or "footage" in run.config.get("inputs", {}) or not (seen := seen_by(run.path)):
+        return
+    if changed := [item.name for item in train if item.video.digest not in seen]:
+        raise FprlError(
+            f"{run.path} holds a run on other footage: it was not trained on what is now called "
+            f"{first_few(changed)}. Choose another output folder."
+        )
+
+
 def _run(call: dict[str, Any], s: TaskSettings, given: Collection[str], accelerator: Accelerator) -> None:
     task, data, weights, preset, run = *(call[x] for x in ("task", "data", "weights", "preset")), Run(call["out"])
     head = earlier_head(weights, task) if s.keep_head else None
@@ -283,6 +294,7 @@ def _run(call: dict[str, Any], s: TaskSettings, given: Collection[str], accelera
         "processes": accelerator.num_processes,
     }
     run.require_same("inputs", inputs)
+    _require_recorded(run, plan.folds[0].train)
     config = {
         "task": task,
         "preset": preset,

@@ -14,6 +14,7 @@ from accelerate import Accelerator
 
 from ..core.errors import FprlError, warn
 from ..core.files import PathLike
+from ..core.parallel import in_parallel
 from ..encoders.teachers import load_teacher
 from fprl.encoders.weights import (
     ENCODER_FILE,
@@ -123,7 +124,8 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
     say, teacher = accelerator.print, s.teacher_source
     corpus = open_corpus(data, s)  # first, so that a wrong folder does not have to wait for the teacher's download
     model, weights = _build(s, preset)
-    inputs = {"data": corpus.fingerprint, **weights, "processes": accelerator.num_processes}
+    footage = fingerprint({"digests": in_parallel(lambda video: video.digest, corpus.videos, "Hashing", "video")})
+    inputs = {"data": corpus.fingerprint, "footage": footage, **weights, "processes": accelerator.num_processes}
     run.require_same("inputs", inputs, implied={"init": None})
 
     say(f"Data     {corpus}", flush=True)

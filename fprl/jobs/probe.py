@@ -16,7 +16,7 @@ from ..core.files import PathLike, read_json
 from ..core.settings import setting
 from ..encoders.contract import Encoder
 from ..encoders.weights import build_encoder, load_encoder, names_architecture
-from .results import RESULT_FORMAT, Result, data_caveats, protocol_caveats, write_result
+from .results import RESULT_FORMAT, Result, data_caveats, footage_fingerprint, protocol_caveats, write_result
 from ..labels.class_labels import ClassLabels
 from ..labels.kinds import ReadSettings, read_options
 from ..labels.labelled import Findings, LabelledSet
@@ -53,17 +53,18 @@ def probe_labels(task: str, data: PathLike, s: ReadSettings | None = None) -> La
     return labelled
 
 
-def probe_splits(task: str, data: PathLike, s: ProbeSettings) -> Splits:
+def probe_splits(task: str, data: PathLike, s: ProbeSettings, labelled: LabelledSet | None = None) -> Splits:
     "Fine-tuning's splits, with `label_fraction` of the validation videos among those that train."
-    train, val, test = make_splits(probe_labels(task, data, s), s, Findings())
+    train, val, test = make_splits(labelled or probe_labels(task, data, s), s, Findings())
     return Splits(train + val[: round(s.label_fraction * len(val))], [], test)
 
 
-def probe_folds(task: str, data: PathLike, s: ProbeSettings) -> list[Splits]:
+def probe_folds(task: str, data: PathLike, s: ProbeSettings, labelled: LabelledSet | None = None) -> list[Splits]:
     "The splits that a probe is fitted to, one after another."
     if s.folds and (idle := s.model_dump(include={"split", "val_fraction", "test_fraction"}, exclude_defaults=True)):
         raise FprlError(f"Setting folds draws splits of its own. Give folds or {min(idle)}, not both.")
-    return make_folds(probe_labels(task, data, s), s, s.folds) if s.folds else [probe_splits(task, data, s)]
+    labelled = labelled or probe_labels(task, data, s)
+    return make_folds(labelled, s, s.folds) if s.folds else [probe_splits(task, data, s, labelled)]
 
 
 def _within_limit(folds: list[Splits], limit: int) -> list[Splits]:
@@ -118,7 +119,8 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
     s, file = ProbeSettings.parse(settings), None if out is None else Path(out).expanduser()
     if file and (file.suffix != ".json" or file.exists() and "probe" not in read_json(file)):
         raise FprlError(f"{out} must be a new .json file, or an earlier probe's result.")
-    folds, name = _within_limit(probe_folds(task, data, s), s.max_frames), probe_metric(task)
+    labelled = probe_labels(task, data, s)
+    folds, name = _within_limit(probe_folds(task, data, s, labelled), s.max_frames), probe_metric(task)
     splits = Splits([], [], [item for fold in folds for item in fold.test]) if s.folds else folds[0]
     encoder, examples = _encoder(weights, s).eval().to(pick_device(s.device)), _examples(task, folds, s)
     scores = fold_scores(task, encoder, examples)
@@ -127,6 +129,7 @@ def probe(task: str, data: PathLike, weights: PathLike, out: PathLike | None = N
         "format": RESULT_FORMAT,
         "task": task,
         "probe": {"weights": str(weights), "data": str(data), **s.model_dump()},
+        "inputs": {"footage": footage_fingerprint(labelled.items)},
         "headline": name,
         "metrics": {name: fmean(scores.values())},
         "intervals": bootstrap(lambda some: {name: fmean(some)}, groups),

@@ -59,9 +59,19 @@ def protocol_caveats(splits: Splits, independent: int) -> list[str]:
     return caveats
 
 
+def _beside_labels(item: Labelled) -> list[object]:
+    coding = getattr(item.targets[0], "coding", None) if len(item.targets) else None
+    table = sorted(coding.table.items()) if coding and coding.table else []
+    spared = [[index, regions.tolist()] for index, regions in sorted(item.ignored.items())]
+    return [item.video.digest, round(item.video.fps, 2), item.patient, table, spared]
+
+
 def footage_fingerprint(items: Iterable[Labelled]) -> str:
-    "What decides a result beside the labels: the pictures under each name, their rate, and whose they are."
-    return fingerprint({item.name: (item.video.digest, round(item.video.fps, 2), item.patient) for item in items})
+    """What decides a result beside the labels' own fingerprint.
+
+    That is the pictures under each name, their rate and patient, what a mask's values mean, and what is not scored.
+    """
+    return fingerprint({item.name: ascii(_beside_labels(item)) for item in items})
 
 
 def data_caveats(data: PathLike) -> list[str]:

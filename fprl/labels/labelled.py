@@ -105,8 +105,6 @@ class LabelledSet:
             digest.update(ascii((item.name, len(item.video), item.video.size, item.frames.tolist())).encode())
             for target in item.targets if isinstance(item.targets, list) else [item.targets]:
                 digest.update(np.asarray(getattr(target, "checksum", target), float).tobytes())
-            for index, regions in item.ignored.items():
-                digest.update(np.append(index, regions).tobytes())
         return digest.hexdigest()[:16]
 
 # %% ../../nbs/library/05_labels/03_labelled.ipynb #d264ea7d

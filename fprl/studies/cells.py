@@ -22,6 +22,7 @@ from ..jobs.check import understand
 from ..jobs.presets import is_smoke, resolve
 from ..jobs.pretrain import find_footage, left_out_of
 from ..jobs.probe import ProbeSettings, probe_folds, probe_labels
+from ..jobs.results import footage_fingerprint
 from ..jobs.task_presets import resolve_task
 from ..labels.held_out import Footage
 from ..labels.kinds import ReadSettings
@@ -144,6 +145,7 @@ class _Namer:
         self.footage, self.file, self.labels = cache(find_footage), cache(_file_digest), cache(self._labels)
         self.videos = cache(_footage_name)
         self.folds = cache(self._folds)
+        self.beside: dict[object, str] = {}  # the `footage_fingerprint` for some labels, and for each job's name
         self.tested: dict[str, list[Labelled]] = {}
         self.patients: dict[str, dict[str, str]] = {}
         self.held = cache(lambda data, images: sorted(map(footage_digest, self.footage(data, images).held_out())))
@@ -158,7 +160,9 @@ class _Namer:
 
     def tuning(self, task: str, data: Path, s: TaskSettings) -> str:
         labels, idle = self.labels(task, data, s.model_copy(update={"seed": 0}))  # the same for every seed
-        return f"{task}-{fingerprint({'labels': labels} | _decisive(s.model_copy(update=idle)))[:8]}"
+        name = f"{task}-{fingerprint({'labels': labels} | _decisive(s.model_copy(update=idle)))[:8]}"
+        self.beside[name] = self.beside[labels]
+        return name
 
     def probing(self, task: str, data: Path, s: ProbeSettings) -> str:
         split = s.model_dump(include={*SplitSettings.model_fields, *ReadSettings.model_fields})
@@ -167,7 +171,16 @@ class _Namer:
         else:
             labels, _ = self.labels(task, data, resolve_task(task, "laptop", split))
         changed = s.model_dump(exclude={"device", *_unnamed(s)}, exclude_defaults=True)
-        return f"{task}-probe-{fingerprint({'labels': labels, 'probe': PROBE_VERSION} | changed)[:8]}"
+        name = f"{task}-probe-{fingerprint({'labels': labels, 'probe': PROBE_VERSION} | changed)[:8]}"
+        self.beside[name] = self.beside[labels]
+        return name
+
+    def place(self, folder: Path, name: str) -> Path:
+        "A job's folder. Names leave out rates and patients, so one that holds a job with others gets a longer name."
+        for file in (folder / name / "config.json", folder / name / "result.json"):
+            if file.exists() and read_json(file).get("inputs", {}).get("footage") not in (None, self.beside[name]):
+                return folder / f"{name}-{self.beside[name][:6]}"
+        return folder / name
 
     def _labels(self, task: str, data: Path, s: TaskSettings) -> tuple[tuple[str, ...], dict[str, object]]:
         "What stands for the labels, and the task's newer settings that do nothing on them."
@@ -178,13 +191,16 @@ class _Namer:
         return self._noted(task, self.videos(data, s.images), labelled, [splits]), idle
 
     def _folds(self, task: str, data: Path, s: ProbeSettings) -> tuple[str, ...]:
-        return self._noted(task, self.videos(data, s.images), probe_labels(task, data, s), probe_folds(task, data, s))
+        labelled = probe_labels(task, data, s)
+        return self._noted(task, self.videos(data, s.images), labelled, probe_folds(task, data, s, labelled))
 
     def _noted(self, task: str, footage: str, labelled: LabelledSet, splits: list[Splits]) -> tuple[str, ...]:
         "Remember who is tested, and return what stands for these labels and splits."
         self.tested[task] = [item for split in splits for item in split.test]
         self.patients[task] = {item.name: f"patient {item.patient}" for item in labelled.items if item.patient}
-        return footage, labelled.fingerprint(), *(fingerprint(split.names) for split in splits)
+        labels = footage, labelled.fingerprint(), *(fingerprint(split.names) for split in splits)
+        self.beside[labels] = footage_fingerprint(labelled.items)
+        return labels
 
 # %% ../../nbs/library/13_studies/05_cells.ipynb #800b2162
 def _layers(study: Study, given: Values) -> tuple[StudySettings, dict[str, str], list[Values]]:
@@ -315,7 +331,7 @@ class _Planner(NamedTuple):
             else:
                 values = self._as_begun(task, tuning_preset, {**tunings[task], "seed": seed})
                 name = self.namer.tuning(task, source, resolve_task(task, tuning_preset, values))
-            jobs[task] = Job(source, folder / name, values, tuning_preset)
+            jobs[task] = Job(source, self.namer.place(folder, name), values, tuning_preset)
         return Cell(row, seed, Job(self.data, folder / "pretrain", changes), jobs, weights, preset)
 
 # %% ../../nbs/library/13_studies/05_cells.ipynb #e5112f8f

@@ -121,12 +121,14 @@ def box_scores(matches: Matches, threshold: float) -> Scores:
     kept = (matches.confidence >= threshold) & matches.counted[:, 0]
     true, ap = matches.true.sum(), average_precision(matches)
     hits, alarm = matches.hit[kept, 0].sum(), matches.loudest >= 0.5
-    return {
+    present = 2 * (alarm & matches.occupied).sum(), alarm.sum() + matches.occupied.sum()
+    scores = {
         "f1": float(ratio(2 * hits, kept.sum() + true)),
         "precision": float(ratio(hits, kept.sum())),
         "recall": float(ratio(hits, true)),
         "ap": mean_present(ap),
         "ap50": mean_present(ap[:, 0]),
         "ap75": mean_present(ap[:, 5]),
-        "presence_f1": float(ratio(2 * (alarm & matches.occupied).sum(), alarm.sum() + matches.occupied.sum())),
+        "presence_f1": float(ratio(*present)),
     }
+    return scores if true else dict.fromkeys(scores, np.nan)  # with nothing to find, none of them is defined
