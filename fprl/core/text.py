@@ -25,6 +25,8 @@ def clean_text(text: str) -> str:
 def decode_text(raw: bytes, source: object = "A file") -> str:
     "The text of a file in one of the `ENCODINGS`."
     raw = raw.rstrip(b"\x1a")  # with which DOS ended a file
+    if raw.isascii() and b"\0" not in raw:  # there is nothing to guess
+        return raw.decode()
     encoding = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=ENCODINGS)["encoding"] or "utf-8"
     if not encoding.lower().startswith("utf"):
         warn(f"{source} was read in the encoding {encoding}. If its text looks wrong, save it as UTF-8.")

@@ -26,6 +26,7 @@ from ..video.stated_splits import split_named
 
 # %% ../../nbs/library/16_formats/29_class_folders.ipynb #b01dc09d
 _PATIENT = re.compile(r"(p|pt|pat|patient|subject|study|exam|id)[-_ ]*\d.*")
+_GRADE = re.compile(r"(?<![a-z])(grade|stage|type|class|score|level|mayo|mes|uceis|bbps|paris|nice|jnet)(?![a-z])")
 
 
 def class_and_case(parts: tuple[str, ...]) -> tuple[list[str], str]:
@@ -36,8 +37,10 @@ def class_and_case(parts: tuple[str, ...]) -> tuple[list[str], str]:
             continue
         if _PATIENT.fullmatch(name) or OF_A_RECORDING.fullmatch(name):
             case = case or part
-        elif words and re.search(r"\d", name):
+        elif words and re.search(r"\d", name) and not _GRADE.search(name):
             case = case or f"{words[-1]}/{part}"
+        elif words and words[-1].isdecimal():
+            case, words = case or words[-1], [*words[:-1], part]
         else:
             words.append(part)
     return words, case
@@ -95,6 +98,8 @@ class ClassFolders(LabelFormat):
                 items.append(Labelled(name, videos[name], np.empty(0, int), np.array([names.number(words[-1])])))
         if nested := sorted({"/".join(words) for words, _ in places.values() if len(words) > 1}):
             findings.note("The innermost folder names the class. For other classes, write a labels.csv", *nested)
+        if cases := sorted({case for _, case in places.values()} - {""}):
+            findings.note("Folders taken as cases, which stay in one split. If classes, write a labels.csv", *cases)
         labelled = LabelledSet(kind.name, self.title, names.names, items)
         labelled.reorder(names.in_order)
         return complete(labelled, videos, findings)

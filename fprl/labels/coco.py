@@ -175,6 +175,10 @@ class Coco(Export):
     )
     marks = {"detect": "", "segment": _OUTLINES}
 
+    def owns(self, file: Path) -> bool:
+        "Label Studio's YOLO export has a notes.json, with categories and nothing else."
+        return super().owns(file) and (file.name != "notes.json" or self.holds(file, '"images"'))
+
     def chosen(self, kind: LabelKind, findings: Findings) -> list[Path]:
         files = [file for file in self.files if not _is_about_something_else(file)] or self.files
         twins = {x: x.parents[1] / x.parent.name.removesuffix("_seg") / x.name for x in files if x.parent.name}

@@ -26,6 +26,7 @@ from .layout import complete
 from .mask_pairs import MASK_WORD, is_class_masks, note_unused, pair_masks, picture_stems
 from .masks import attach_masks
 from .region_labels import Masks
+from .stacked_masks import stacked_masks
 from ..video.image_looks import is_painted
 from ..video.image_names import stem_of
 from ..video.sorting import PICTURE_FOLDERS
@@ -118,6 +119,9 @@ class MaskFormat(LabelFormat):
 @FORMATS.register("mask_folders", place=48)
 class MaskFolders(MaskFormat):
     title = "Folders of masks beside folders of pictures"
+
+    def attach(self, masks: list[Path], videos: Catalogue, findings: Findings) -> tuple[list[str], list[Labelled]]:
+        return stacked_masks(masks, videos, findings) or super().attach(masks, videos, findings)
 
     def masks_in(self, folder: Listing) -> Sequence[str]:
         parts = folder.parts

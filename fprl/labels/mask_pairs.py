@@ -108,9 +108,10 @@ class _Pairing:
             raise FprlError(f"{folder.name}/ has files outside any video's folder. Use <video>/<frame>.png.")
         return next(iter(sources))
 
-    def plan(self, folder: Path, names: Sequence[str]) -> tuple[dict[str, list[Path]], str | None]:
+    def plan(self, folder: Path, names: Sequence[str], without: str = "") -> tuple[dict[str, list[Path]], str | None]:
         "The pictures that fit each of a folder's masks, and the video of those that have none."
         parts, sources = folder.relative_to(self.videos.root).parts, self.videos.sources
+        parts = tuple(part for part in parts if part != without)
         key, text = folder_key(parts), "/".join(parts[1:]) if parts[:1] and parts[0].lower() == "masks" else ""
         text = text if text in sources else "/".join(part for part in parts if folder_key([part]))
         fits = {name: self.pictures.beside(key, name) for name in names}
@@ -141,16 +142,24 @@ class _Pairing:
 
 # %% ../../nbs/library/16_formats/21_mask_pairs.ipynb #6a813050
 def pair_masks(
-    masks: Sequence[Path], videos: Catalogue, findings: Findings, first_frame: int | None = None, choose: Choose = list
+    masks: Sequence[Path],
+    videos: Catalogue,
+    findings: Findings,
+    first_frame: int | None = None,
+    choose: Choose = list,
+    without: str = "",
 ) -> list[Labelled]:
-    "The videos and stills of `masks`, with those paths as targets. `first_frame` is what their tool counts from."
+    """The videos and stills of `masks`, with those paths as targets.
+
+    `first_frame` is what their tool counts from. A folder called `without` says nothing of a mask's picture.
+    """
     numbering, folders = Numbering(videos.options.first_frame, findings, first_frame), defaultdict(list)
     pairing, found = _Pairing(masks, videos, numbering, choose), defaultdict[str, dict[int, Path]](dict)
     for mask in masks:
         folders[mask.parent].append(mask)
     for folder, files in folders.items():
         with findings.collecting():
-            fits, video = pairing.plan(folder, [mask.name for mask in files])
+            fits, video = pairing.plan(folder, [mask.name for mask in files], without)
             for mask in files:
                 with findings.collecting():
                     name, index = pairing.frame(mask, fits[mask.name], video)

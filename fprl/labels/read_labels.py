@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ..core.errors import FprlError, first_few
 from ..core.files import PathLike
-from .formats import FORMATS, LabelFormat, find_formats
+from .formats import FORMATS, LabelFormat, find_formats, last_resorts
 from .kinds import LabelKind, ReadOptions
 from .labelled import Findings, LabelledSet
 from ..video.finding import require_finished
@@ -44,6 +44,7 @@ def _vet(labelled: LabelledSet, kind: LabelKind, source: LabelFormat) -> None:
 def _read(root: Path, kind: LabelKind, findings: Findings, options: ReadOptions) -> LabelledSet | None:
     fold = options.fold
     source = next((source for source in find_formats(root, options=options) if kind.name in source.offers()), None)
+    source = source or next((source for source in last_resorts(root, options, kind.name) if source.sure), None)
     if fold > (source.folds if source else 1):
         several = ", ".join(x.title or x.name for x in FORMATS.values() if x.folds >= fold)
         raise FprlError(

@@ -22,6 +22,7 @@ from .labelled import Findings, Labelled, LabelledSet, index_of_file
 from .layout import LAYOUT
 from .mask_pairs import masks_under, pair_masks
 from .masks import attach_masks
+from .stacked_masks import stacked_masks
 from .tables import write_table
 from ..video.video import is_image
 
@@ -50,8 +51,10 @@ class Masks(LabelKind):
     least_classes = 2
 
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
-        items = pair_masks(masks_under(path, findings), videos, findings)
-        labelled = LabelledSet(self.name, LAYOUT, attach_masks(items, findings, top=videos.root), items)
+        if (found := stacked_masks(masks := masks_under(path, findings), videos, findings)) is None:
+            items = pair_masks(masks, videos, findings)
+            found = attach_masks(items, findings, top=videos.root), items
+        labelled = LabelledSet(self.name, LAYOUT, *found)
         settle_empty_frames(labelled, videos.options.empty_frames, findings)
         return labelled
 

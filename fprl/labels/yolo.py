@@ -27,7 +27,7 @@ from .tables import read_text
 from ..video.stated_splits import split_named
 
 # %% ../../nbs/library/16_formats/09_yolo.ipynb #cdd23a5b
-NAME_FILES = ("obj.names", "classes.txt", "classes.names", "_darknet.labels")
+NAME_FILES = (".names", "classes.txt", "_darknet.labels")
 
 
 class Names(NamedTuple):

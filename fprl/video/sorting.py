@@ -45,6 +45,8 @@ def _by_their_videos(folder: Path, groups: dict[str, list[str]], framed: bool, l
     if framed and told:
         return Verdict(False, "their names give a video and a frame", groups)
     looks = look([folder / name for group in groups.values() for name in in_order(group)])
+    if looks == "unrelated" and len(groups) == 1 and not OF_A_RECORDING.fullmatch(min(groups).lower()):
+        return None  # what all the names begin with, such as a year, is the set's own name
     if told and looks == "unrelated":
         return Verdict(True, "neighbours look unrelated. Those that name one video stay in one split", groups)
     if told or looks == "alike":

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.files import sampled_digest
+from .image_names import originals
 from .open_video import VideoBackend, open_video
 from .sorting import PICTURE_FOLDERS
 from .stated_splits import SPLITS, split_named
@@ -95,6 +96,7 @@ class Tree:
         "Recordings or stills of one folder, by the name of their file."
         split = self.folder_split(folder)
         paths = {name: folder / name for name in names}
+        recordings = {**{name: self.recording(folder, x) for name, x in originals(paths).items()}, **recordings}
         return {name: Source(x, (), self.listed.get(x, split), recordings.get(name)) for name, x in paths.items()}
 
     def frames(self, name: str, source: Source) -> dict[str, Source]:

@@ -15,7 +15,7 @@ from typing import Literal
 from ..core.files import PathLike
 from .finding import KVASIR_STILLS, Place, find_videos, footage_root, nothing_found, walk
 from .image_looks import Likeness, is_painted, likeness
-from .image_names import by_video, in_order, label_pictures, natural_key, stem_of, strays
+from .image_names import by_video, in_order, label_pictures, label_recordings, natural_key, stem_of, strays
 from .label_folders import label_folders
 from .sorting import PICTURE_FOLDERS, Verdict, sort_images
 from .sources import Source, Tree
@@ -62,7 +62,7 @@ def _painted_twins(folder: Path, images: Sequence[str]) -> set[str]:
 
 def _left_out(place: Place, images: Images) -> dict[str, set[str]]:
     "The entries of a folder that are no footage, by the reason."
-    masks = label_pictures(place.images) | label_pictures(place.videos) | _painted_twins(place.path, place.images)
+    masks = label_pictures(place.images) | label_recordings(place.videos) | _painted_twins(place.path, place.images)
     kvasir = {name for name in place.passed if name.lower() in KVASIR_STILLS}
     pictures = [name for name in place.images if name not in masks]
     snapshots = _snapshots(pictures, place.videos) if place.videos and images != "stills" else set()
@@ -102,6 +102,9 @@ class _Sorter:
         return sort_images(place.path, names, (top, *place.parts), labelled, self._look)
 
 # %% ../../nbs/library/03_video/17_survey.ipynb #e123a2fd
+_NEAR_A_SPLIT = re.compile(r"(?i)(?<![a-z])(test(ing)?|val(id(ation)?)?|holdout|imagests)(?![a-z])")
+
+
 class Survey:
     "The `sources` under `data`, by name. The setting `images` overrides what folders of images are taken for."
 
@@ -116,8 +119,9 @@ class Survey:
                 self.sources[name] = Source(path, in_order(list_images(path)) if path.is_dir() else ())
             return
         places = _places(data, self.tree.root, images)
-        self.tree.listed = listed_splits(places, self.note)
-        labels, sort = label_folders(places), _Sorter(self.tree, places, images)
+        labels = label_folders(places)
+        self.tree.listed = listed_splits([x._replace(images=[]) if x.path in labels else x for x in places], self.note)
+        sort = _Sorter(self.tree, places, images)
         for place in places:
             start = "".join(f"{part}/" for part in place.parts)
             if place.path in labels:
@@ -131,9 +135,15 @@ class Survey:
             self._add(self.tree.files(place.path, set(place.videos) - left_out), start)
             if pictures := [name for name in place.images if name not in left_out]:
                 self._add_images(place.path, pictures, sort(place, pictures), start)
+        self._note_near_splits()
         if not self.sources:
             raise nothing_found(self.tree.root, [f"{why}: {', '.join(at[:3])}." for why, at in self.notes.items()])
         self.sources = {name: self.sources[name] for name in sorted(self.sources, key=lambda x: (natural_key(x), x))}
+
+    def _note_near_splits(self) -> None:
+        folders = {x.path if x.names else x.path.parent for x in self.sources.values() if not x.split}
+        if near := {part for folder in folders for part in self.tree.parts(folder) if _NEAR_A_SPLIT.search(part)}:
+            self.note("Folders that are not taken as splits. To hold one out, call it val or test", *sorted(near))
 
     def note(self, message: str, *examples: str) -> None:
         self.notes[message] += examples
