@@ -142,7 +142,8 @@ class MasksAmongPictures(MaskFormat):
         if not is_class_masks(folder.parts):
             return []
         stems = Counter(stem_of(name).casefold() for name in folder.images)
-        named = [name for name in folder.images if not stems.keys().isdisjoint(_other_stems(name))]
+        known = {*stems, *(re.sub(r"^(?:image|img|frame)[-_. ]?(?=\d)", "", stem) for stem in stems)}
+        named = [name for name in folder.images if not known.isdisjoint(_other_stems(name))]
         twins = [name for name in folder.images if stems[stem_of(name).casefold()] > 1 and name.endswith(".png")]
         found = [name for name in named if not re.search(r"[-_. ]colou?r[-_. ]", name)] or named or twins
         return found if found and is_painted(folder.path / found[0]) else []

@@ -108,6 +108,13 @@ class _Pairing:
             raise FprlError(f"{folder.name}/ has files outside any video's folder. Use <video>/<frame>.png.")
         return next(iter(sources))
 
+    def _in_same_case(self, parts: Sequence[str], images: list[Path]) -> list[Path]:
+        "`seq1/labels/` is about `seq1/left_frames/`. Of a stereo pair, it is the left one that is labelled."
+        if not images or len(parts) < 2 or folder_key(parts[-1:]):
+            return []
+        near = [image for image in images if image.parent.parent == self.videos.root.joinpath(*parts[:-1])]
+        return [image for image in near if image.parent.name.lower().startswith("left")] or near
+
     def plan(self, folder: Path, names: Sequence[str], without: str = "") -> tuple[dict[str, list[Path]], str | None]:
         "The pictures that fit each of a folder's masks, and the video of those that have none."
         parts, sources = folder.relative_to(self.videos.root).parts, self.videos.sources
@@ -124,6 +131,8 @@ class _Pairing:
                 return fits, self.videos.find(self.videos.tree.folder_name(pictures), folder.name)
             return fits, None
         below = {name: self.pictures.below(key, name) for name in names}
+        if any((near := {name: self._in_same_case(parts, images) for name, images in below.items()}).values()):
+            return near, None
         stills = any(source.still for source in sources.values()) and (not text or split_named(text))
         if any(below.values()) and not self._names_a_video(text) or stills:
             return below, None

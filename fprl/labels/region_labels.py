@@ -20,7 +20,7 @@ from .kinds import KINDS, LabelKind, Prepared, ReadOptions
 from .label_export import write_masks
 from .labelled import Findings, Labelled, LabelledSet, index_of_file
 from .layout import LAYOUT
-from .mask_pairs import masks_under, pair_masks
+from .mask_pairs import masks_under, note_unused, pair_masks
 from .masks import attach_masks
 from .stacked_masks import stacked_masks
 from .tables import write_table
@@ -55,6 +55,7 @@ class Masks(LabelKind):
             items = pair_masks(masks, videos, findings)
             found = attach_masks(items, findings, top=videos.root), items
         labelled = LabelledSet(self.name, LAYOUT, *found)
+        note_unused([path.absolute(), *masks], videos, findings)
         settle_empty_frames(labelled, videos.options.empty_frames, findings)
         return labelled
 

@@ -99,6 +99,8 @@ def _in_yaml(file: Path) -> Iterator[tuple[str, str]]:
 
 def _in_table(file: Path) -> list[str]:
     "The images in a table's first column. One that names videos or frames is no list, but labels."
+    if file.stat().st_size > MAX_LIST_BYTES:
+        return []
     cells = (re.split("[,;\t]", line)[0].strip('" ') for line in _text(file).splitlines())
     return list(filter(is_image, cells))
 

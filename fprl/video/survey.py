@@ -102,7 +102,7 @@ class _Sorter:
         return sort_images(place.path, names, (top, *place.parts), labelled, self._look)
 
 # %% ../../nbs/library/03_video/17_survey.ipynb #e123a2fd
-_NEAR_A_SPLIT = re.compile(r"(?i)(?<![a-z])(test(ing)?|val(id(ation)?)?|holdout|imagests)(?![a-z])")
+_NEAR_A_SPLIT = re.compile(r"(?i)(?<![a-z])(test(ing)?|val(id(ation)?)?|eval(uation)?|holdout|imagests)(?![a-z])")
 
 
 class Survey:
