@@ -14,7 +14,7 @@ import chardet
 from .errors import warn
 
 # %% ../../nbs/library/01_core/13_text.ipynb #f2aaf6a5
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030", "cp932")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030", "cp932")
 
 
 def clean_text(text: str) -> str:
@@ -25,10 +25,8 @@ def clean_text(text: str) -> str:
 def decode_text(raw: bytes, source: object = "A file") -> str:
     "The text of a file in one of the `ENCODINGS`."
     raw = raw.rstrip(b"\x1a")  # with which DOS ended a file
-    if raw.isascii() and b"\0" not in raw:  # there is nothing to guess
-        return raw.decode()
     encoding = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=ENCODINGS)["encoding"] or "utf-8"
-    if not encoding.lower().startswith("utf"):
+    if not encoding.lower().startswith(("utf", "ascii")):
         warn(f"{source} was read in the encoding {encoding}. If its text looks wrong, save it as UTF-8.")
     return clean_text(raw.decode(encoding, "replace"))
 
