@@ -125,7 +125,7 @@ def _predict(run: str, source: str, out: str, **settings: str) -> None:
     from fprl.jobs.predict import predict
 
     folder = predict(run, source, out, **settings)
-    print(f"Saved in {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
+    print(f"Saved in {folder}: {', '.join(sorted(path.name for path in folder.glob('[!.]*')))}")
 
 
 def _embed(weights: str, source: str, out: str, **settings: str) -> None:
@@ -314,7 +314,7 @@ def _add_uses(command: Command) -> None:
         "--only",
         metavar="NAMES",
         help="some of scan,floor,step,growth,stream,onnx,start,readers,vit,features,memory,prepare,"
-        "index,coco,stills,missing,seeks",
+        "index,coco,stills,missing,seeks,intervals",
     )
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
 

@@ -24,6 +24,7 @@ from ..core.errors import FprlError
 from ..phantom.phantom import Phantom
 from ..samples.sampling import sample_views
 from .corpus_benchmarks import installed_readers, time_index, time_prepare
+from .interval_benchmark import time_intervals
 from .label_benchmarks import time_coco
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
@@ -142,6 +143,7 @@ BENCHMARKS = {
     "stills": time_stills,
     "missing": time_missing,
     "seeks": time_seeks,
+    "intervals": time_intervals,
 }
 
 

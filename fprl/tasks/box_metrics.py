@@ -7,14 +7,16 @@ __all__ = ['IOU_LIMITS', 'match', 'spare', 'Matches', 'match_frames', 'join', 'a
 
 # %% ../../nbs/library/10_tasks/02_box_metrics.ipynb #9be8c2c8
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy import ndarray
 from torchvision.ops import box_iou
 
-from .metrics import Scores, mean_present, ratio
+from .metrics import Draw, Scores, mean_present, ratio
+from .ranking import Ranking
 
 # %% ../../nbs/library/10_tasks/02_box_metrics.ipynb #c1237614
 IOU_LIMITS = np.linspace(0.5, 0.95, 10)
@@ -77,30 +79,91 @@ def match_frames(frames: Iterable[tuple[ndarray, ...]], classes: int) -> Matches
         presence = np.array([len(truth) > 0]), np.array([found[~spared[:, 0], 5].max(initial=0)])
         record = Matches(found[:, 5], found[:, 4].astype(int), taken >= 0, true, *presence)
         parts.append(record._replace(spared=spared) if spared.any() else record)
-    return join(parts)
+    return _concatenated(parts)
 
 
-def join(parts: Sequence[Matches]) -> Matches:
-    "Several records as one."
+def _concatenated(parts: Sequence[Matches]) -> Matches:
     joined = Matches(*map(np.concatenate, zip(*(part[:-1] for part in parts), strict=True)))
     if any(part.spared is not None for part in parts):
         joined = joined._replace(spared=~np.concatenate([part.counted for part in parts]))
     return joined._replace(true=joined.true.reshape(len(parts), -1).sum(0))
 
+# %% ../../nbs/library/10_tasks/02_box_metrics.ipynb #6dc2d394
+def _tally(matches: Matches, threshold: float) -> list[int]:
+    "Hits and detections at `threshold`. Then the frames with a true box and an alarm, and those with each, added up."
+    kept, alarm = matches.confidence >= threshold, matches.loudest >= 0.5
+    if matches.spared is not None:
+        kept &= ~matches.spared[:, 0]
+    counts = map(np.count_nonzero, (kept & matches.hit[:, 0], kept, alarm & matches.occupied))
+    return [*map(int, counts), int(alarm.sum() + matches.occupied.sum())]
+
+
+class _Pool:
+    "What all draws of some `groups` of records share."
+
+    def __init__(self, groups: Sequence[Sequence[Matches]]) -> None:
+        self.used = np.flatnonzero([len(group) for group in groups])
+        self.groups = [group[0] if len(group) == 1 else _concatenated(group) for group in groups if group]
+        self.true, self.tallies = np.array([group.true for group in self.groups]), dict[float, ndarray]()
+
+    def tally(self, threshold: float) -> ndarray:
+        if threshold not in self.tallies:
+            self.tallies[threshold] = np.array([_tally(group, threshold) for group in self.groups])
+        return self.tallies[threshold]
+
+    @cached_property
+    def rankings(self) -> dict[int, Ranking]:
+        "Of each class that has true boxes."
+        whole, rankings = _concatenated(self.groups), {}
+        group = np.arange(len(self.groups), dtype=np.int32).repeat([len(group.label) for group in self.groups])
+        for label in np.flatnonzero(whole.true).tolist():
+            mine = np.flatnonzero(whole.label == label)
+            spared = None if whole.spared is None else whole.spared.take(mine, axis=0)
+            rankings[label] = Ranking(whole.confidence[mine], group[mine], whole.hit.take(mine, axis=0), spared)
+        return rankings
+
+
+class _Drawn:
+    "The records of a draw as one. They are only copied together if a field is asked for."
+
+    def __init__(self, draw: Draw[Matches]) -> None:
+        self.draw = draw
+
+    @cached_property
+    def whole(self) -> Matches:
+        return _concatenated(self.draw)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.whole, name)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return self.whole[index]
+
+
+def join(parts: Sequence[Matches]) -> Matches:
+    "Several records as one."
+    return cast(Matches, _Drawn(parts)) if isinstance(parts, Draw) else _concatenated(parts)
+
+
+def _pooled(matches: Matches | _Drawn) -> tuple[_Pool, ndarray]:
+    "The pool, and the weight of each of its groups."
+    if not isinstance(matches, _Drawn):
+        return _Pool([[matches]]), np.ones(1, int)
+    if _Pool not in (shared := matches.draw.shared):
+        shared[_Pool] = _Pool(matches.draw.groups)
+    return shared[_Pool], matches.draw.weights[shared[_Pool].used]
+
 # %% ../../nbs/library/10_tasks/02_box_metrics.ipynb #3bb35537
 def average_precision(matches: Matches) -> ndarray:
     "AP for each class and IoU limit. A class without true boxes gets NaN."
-    result = np.full((len(matches.true), len(IOU_LIMITS)), np.nan)
-    for label in np.flatnonzero(matches.true):
-        mine = np.flatnonzero(matches.label == label)
-        order = mine[np.argsort(-matches.confidence[mine], kind="stable")]
-        for limit, hits in enumerate(matches.hit[order].T):
-            ranks = np.flatnonzero(hits if matches.spared is None else hits[~matches.spared[order, limit]]) + 1
+    pool, weights = _pooled(matches)
+    true, recalls = weights @ pool.true, np.linspace(0, 1, 101)
+    result = np.full((len(true), len(IOU_LIMITS)), np.nan)
+    for label in np.flatnonzero(true).tolist():
+        for limit, ranks in enumerate(pool.rankings[label].ranks(weights)):
             count = np.arange(1, len(ranks) + 1)
             best_later = np.maximum.accumulate(np.append(count / ranks, 0)[::-1])[::-1]
-            result[label, limit] = best_later[
-                np.searchsorted(count / matches.true[label], np.linspace(0, 1, 101))
-            ].mean()
+            result[label, limit] = best_later[np.searchsorted(count / true[label], recalls)].mean()
     return result
 
 
@@ -118,17 +181,15 @@ def best_threshold(matches: Matches) -> float:
 
 def box_scores(matches: Matches, threshold: float) -> Scores:
     "F1 at a `threshold` of confidence, COCO's AP, and the published presence-only F1."
-    kept = (matches.confidence >= threshold) & matches.counted[:, 0]
-    true, ap = matches.true.sum(), average_precision(matches)
-    hits, alarm = matches.hit[kept, 0].sum(), matches.loudest >= 0.5
-    present = 2 * (alarm & matches.occupied).sum(), alarm.sum() + matches.occupied.sum()
+    (pool, weights), ap = _pooled(matches), average_precision(matches)
+    true, (hits, kept, both, each) = (weights @ pool.true).sum(), weights @ pool.tally(threshold)
     scores = {
-        "f1": float(ratio(2 * hits, kept.sum() + true)),
-        "precision": float(ratio(hits, kept.sum())),
+        "f1": float(ratio(2 * hits, kept + true)),
+        "precision": float(ratio(hits, kept)),
         "recall": float(ratio(hits, true)),
         "ap": mean_present(ap),
         "ap50": mean_present(ap[:, 0]),
         "ap75": mean_present(ap[:, 5]),
-        "presence_f1": float(ratio(*present)),
+        "presence_f1": float(ratio(2 * both, each)),
     }
     return scores if true else dict.fromkeys(scores, np.nan)  # with nothing to find, none of them is defined

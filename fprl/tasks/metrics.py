@@ -4,13 +4,13 @@
 
 # %% auto #0
 __all__ = ['Scores', 'Drawn', 'confusion', 'ratio', 'class_scores', 'by_class', 'area_under_roc', 'classification_scores',
-           'average_precision', 'average_precisions', 'mean_present', 'phase_scores', 'overlap', 'bootstrap',
+           'average_precision', 'average_precisions', 'mean_present', 'phase_scores', 'overlap', 'Draw', 'bootstrap',
            'f1_threshold']
 
 # %% ../../nbs/library/10_tasks/01_metrics.ipynb #f35fdad8
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy import ndarray
@@ -110,19 +110,30 @@ def overlap(counts: ndarray, metric: str = "f1") -> ndarray:
 Drawn = TypeVar("Drawn")
 
 
+class Draw(list[Drawn]):
+    """The records of one draw. A score that is slow on them can use `weights`, how often each of `groups` was drawn.
+
+    It keeps what it has worked out about the groups in `shared`, which all the draws have in common.
+    """
+
+    def __init__(self, groups: Sequence[Sequence[Drawn]], chosen: Sequence[int], shared: dict[object, Any]) -> None:
+        super().__init__(record for group in chosen for record in groups[group])
+        self.groups, self.weights, self.shared = groups, np.bincount(chosen, minlength=len(groups)), shared
+
+
 def bootstrap(
     score: Callable[[list[Drawn]], Scores], groups: Sequence[Sequence[Drawn]], draws: int = 1000
 ) -> dict[str, tuple[float, float]]:
     "A 95% interval for each score. `groups` are lists of records that are drawn together."
+    rng, count, shared = np.random.default_rng(0), len(groups), dict[object, Any]()
 
-    @cache  # few groups give few distinct draws
+    @lru_cache(None if count < 12 else 0)  # few groups give few distinct draws
     def scored(chosen: tuple[int, ...]) -> Scores:
-        return score([record for group in chosen for record in groups[group]])
+        return score(Draw(groups, chosen, shared))
 
-    if len(groups) < 2 or not draws:
+    if count < 2 or not draws:
         return {}
-    choices = np.sort(np.random.default_rng(0).integers(len(groups), size=(draws, len(groups))))
-    samples = [scored(tuple(chosen)) for chosen in choices.tolist()]
+    samples = [scored(tuple(np.sort(rng.integers(count, size=count)).tolist())) for _ in range(draws)]
     columns = {name: [x for sample in samples if not np.isnan(x := sample[name])] for name in samples[0]}
     return {name: tuple(np.percentile(values, [2.5, 97.5]).tolist()) for name, values in columns.items() if values}
 
