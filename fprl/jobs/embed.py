@@ -6,10 +6,11 @@
 __all__ = ['EmbedSettings', 'clip_features', 'embed']
 
 # %% ../../nbs/library/12_jobs/10_embed.ipynb #3ad12cad
+import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import groupby
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +19,18 @@ from numpy import ndarray
 from numpy.lib import format as npy
 from torch import Tensor
 
-from ..core.errors import FprlError
+from ..core.errors import FprlError, UnreadableVideo, first_few, warn
 from ..core.files import PathLike, atomic
+from ..core.lock import locked
 from ..core.settings import setting
 from ..encoders.contract import Encoder
+from ..encoders.weights import fingerprint
 from .predict import SourceSettings, open_sources
 from ..labels.tables import table_writer
 from ..samples.augment import plain_view
 from ..samples.sampling import sample_evenly
 from ..shipping.export import EncoderSettings
+from ..shipping.ledger import answer_key, require_all_read
 from ..tasks.task import batched
 from ..training.processes import pick_device
 from ..training.progress import following
@@ -58,20 +62,65 @@ def clip_features(encoder: Encoder, video: Video, frames: ndarray, size: int, le
     "One feature for each `length` of the `frames`. The last clip is filled up with its last frame."
     return _encoded(encoder, _clips(video, frames, size, length), length)
 
+# %% ../../nbs/library/12_jobs/10_embed.ipynb #959dc729
+@dataclass
+class _Parts:
+    "The features of each video, as rows of float32 in its file."
 
-def _all_features(
-    encoder: Encoder, videos: dict[str, Video], taken: dict[str, ndarray], size: int, length: int
-) -> Iterator[tuple[int, ndarray]]:
-    "Those of each video in turn, with a place to show progress by. Stills share their batches."
-    for still, group in groupby(videos, lambda name: videos[name].still):
-        names = list(group)
-        if still:
-            clips = (clip for name in names for clip in _clips(videos[name], taken[name], size, length))
-            yield from following(enumerate(_encoded(encoder, clips, length)), "stills", len(names))
-            continue
-        for name in names:
-            features = clip_features(encoder, videos[name], taken[name], size, length)
-            yield from following(zip(taken[name][::length], features, strict=True), name, len(videos[name]))
+    encoder: Encoder
+    size: int
+    length: int
+    taken: dict[str, ndarray]  # which frames
+    files: dict[str, Path]
+    failed: dict[str, str]
+
+    def has(self, name: str) -> bool:
+        rows = len(self.taken[name][:: self.length])
+        return self.files[name].is_file() and self.files[name].stat().st_size == 4 * rows * self.encoder.width
+
+    def read(self, name: str) -> Iterator[ndarray]:
+        with self.files[name].open("rb") as file:
+            while row := file.read(4 * self.encoder.width):
+                yield np.frombuffer(row, "<f4")
+
+    def _save(self, name: str, features: Iterable[ndarray], durable: bool) -> None:
+        with atomic(self.files[name], durable) as partial, partial.open("wb") as file:
+            for feature in features:
+                file.write(feature.astype("<f4").tobytes())
+
+    @contextmanager
+    def _noting(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except UnreadableVideo as error:
+            self.failed[name] = str(error)
+
+    def add_video(self, name: str, video: Video) -> None:
+        features = clip_features(self.encoder, video, self.taken[name], self.size, self.length)
+        shown = following(zip(self.taken[name][:: self.length], features, strict=True), name, len(video))
+        with self._noting(name):
+            self._save(name, (feature for _, feature in shown), durable=True)
+
+    def add_stills(self, stills: dict[str, Video]) -> None:
+        for batch in batched(following(enumerate(stills), "stills", len(stills)), max(1, 8 // self.length)):
+            clips = {}
+            for _, name in batch:
+                with self._noting(name):
+                    (clips[name],) = _clips(stills[name], self.taken[name], self.size, self.length)
+            for name, feature in zip(clips, _encoded(self.encoder, clips.values(), self.length), strict=True):
+                self._save(name, [feature], durable=False)
+        if damaged := [self.failed[name] for name in stills if name in self.failed]:
+            warn(f"Skipping {len(damaged)} of {len(stills)} stills: {first_few(damaged, separator=' ')}")
+
+    def complete(self, videos: dict[str, Video]) -> None:
+        "Compute those that an earlier try has not left."
+        left = {name: video for name, video in videos.items() if not self.has(name)}
+        if len(left) < len(videos):
+            print(f"Already done: {len(videos) - len(left)} of {len(videos)}.")
+        for name, video in left.items():
+            if not video.still:
+                self.add_video(name, video)
+        self.add_stills({name: video for name, video in left.items() if video.still})
 
 # %% ../../nbs/library/12_jobs/10_embed.ipynb #12bd99cc
 def _write_npz(path: Path, columns: dict[str, ndarray], features: Iterator[ndarray], width: int) -> None:
@@ -93,6 +142,22 @@ def _holds_features(path: Path) -> bool:
     return False
 
 
+def _write(out: Path, videos: dict[str, Video], parts: _Parts) -> None:
+    starts, width = {name: parts.taken[name][:: parts.length] for name in videos}, parts.encoder.width
+    columns = {
+        "videos": np.repeat(list(videos), [len(first) for first in starts.values()]),
+        "frames": np.concatenate([video.numbers[starts[name]] for name, video in videos.items()]),
+        "times": np.concatenate([video.times[starts[name]] for name, video in videos.items()]),
+    }
+    features = (feature for name in videos for feature in parts.read(name))
+    if out.suffix.lower() == ".npz":
+        _write_npz(out, columns | ({"failed": np.array(list(parts.failed))} if parts.failed else {}), features, width)
+        return
+    with table_writer(out, ["video", "frame", "time", *(f"f{i}" for i in range(width))]) as add:
+        for name, frame, time, feature in zip(*columns.values(), features, strict=True):
+            add([str(name), frame, round(time, 3), *feature])
+
+# %% ../../nbs/library/12_jobs/10_embed.ipynb #f40bfb14
 def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object) -> Path:
     "Write the features of a video, or of every video and still under `source`, to the file `out`."
     s, out = EmbedSettings.parse(settings), Path(out).expanduser()
@@ -100,22 +165,21 @@ def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object
         raise FprlError(f"Cannot write features to {out}. Give a file name that ends in .npz or .csv.")
     if out.exists() and not _holds_features(out):
         raise FprlError(f"{out} exists, and does not hold features. Choose another name.")
-    videos, run = open_sources(source, s.fps, s.images), Run(weights)
-    encoder = s.encoder(weights).to(pick_device(s.device))
-    size = s.image_size or run.image_size
-
+    failed, cache = dict[str, str](), out.with_name(f".{out.name}.cache")
+    videos, run = open_sources(source, s.fps, s.images, failed), Run(weights)
+    encoder, size = s.encoder(weights), s.image_size or run.image_size
+    model = fingerprint({**encoder.state_dict(), "architecture": encoder.architecture.model_dump()})
+    how = fingerprint({"model": model, "size": size, "sample_fps": s.sample_fps, "clip_frames": s.clip_frames})
     taken = {name: sample_evenly(video, s.sample_fps) for name, video in videos.items()}
-    starts = {name: frames[:: s.clip_frames] for name, frames in taken.items()}
-    columns = {
-        "videos": np.repeat(list(videos), [len(first) for first in starts.values()]),
-        "frames": np.concatenate([video.numbers[starts[name]] for name, video in videos.items()]),
-        "times": np.concatenate([video.times[starts[name]] for name, video in videos.items()]),
-    }
-    features = (feature for _, feature in _all_features(encoder, videos, taken, size, s.clip_frames))
-    if out.suffix.lower() == ".npz":
-        _write_npz(out, columns, features, encoder.width)
-    else:
-        with table_writer(out, ["video", "frame", "time", *(f"f{i}" for i in range(encoder.width))]) as add:
-            for name, frame, time, feature in zip(*columns.values(), features, strict=True):
-                add([str(name), frame, round(time, 3), *feature])
+    files = {name: cache / answer_key(name, video, how) for name, video in videos.items()}
+    parts = _Parts(encoder.to(pick_device(s.device)), size, s.clip_frames, taken, files, failed)
+    with locked(cache):
+        for stale in {*cache.iterdir()} - {*files.values(), cache / ".lock"}:
+            stale.unlink()
+        parts.complete(videos)
+        if done := {name: video for name, video in videos.items() if name not in failed}:
+            _write(out, done, parts)
+    if not (failed and done):
+        shutil.rmtree(cache, ignore_errors=True)
+    require_all_read(failed, videos, len(done), out)
     return out

@@ -7,10 +7,14 @@ __all__ = ['PREDICTION_FORMAT', 'SourceSettings', 'PredictSettings', 'open_sourc
 
 # %% ../../nbs/library/12_jobs/09_predict.ipynb #3ced1b79
 import shutil
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
-from ..core.errors import FprlError, first_few, warn
+from ..core.errors import FprlError, UnreadableVideo, first_few, warn
 from ..core.files import PathLike, read_json, write_json
+from ..core.lock import locked
 from ..core.settings import setting
 from ..encoders.weights import fingerprint
 from ..labels.catalogue import Catalogue
@@ -21,10 +25,11 @@ from ..labels.layout import child_table, read_videos
 from ..labels.tables import table_writer, write_table
 from ..shipping.answers import answers, as_trained, with_threshold
 from ..shipping.events import EVENT_COLUMNS, EventLog, event_rows
+from ..shipping.ledger import Ledger, answer_key, require_all_read
 from ..shipping.predictor import DeviceSettings, ModelSettings
 from ..tasks.drafts import Annotations, Drafts
 from ..tasks.model_file import load_model
-from ..tasks.task import Task, TaskModel
+from ..tasks.task import Predictions, Task, TaskModel
 from ..tasks.writers import Output
 from ..training.processes import pick_device
 from ..video.survey import NO_FOOTAGE, Images
@@ -56,7 +61,7 @@ def _of_a_format(root: Path, fps: float | None, options: ReadOptions) -> dict[st
     return {name: FrameFolder(x.path, fps, x.names) if isinstance(x, FrameFolder) else x for name, x in videos.items()}
 
 
-def _catalogued(source: PathLike, fps: float | None, options: ReadOptions) -> dict[str, Video]:
+def _catalogued(source: PathLike, fps: float | None, options: ReadOptions, failed: dict[str, str]) -> dict[str, Video]:
     catalogue, findings, videos = Catalogue(Path(source), options), Findings(limit=None), {}
     if fps:
         catalogue.rates = dict.fromkeys(catalogue.paths, fps)
@@ -65,7 +70,11 @@ def _catalogued(source: PathLike, fps: float | None, options: ReadOptions) -> di
             read_videos(table, catalogue, irrelevant, {})
     for name in catalogue.paths:
         with findings.collecting():
-            videos[name] = catalogue[name]
+            try:
+                videos[name] = catalogue[name]
+            except FprlError as error:
+                failed[name] = str(error)
+                raise
     if not videos:
         findings.require_none(source)
     if findings.problems:
@@ -76,11 +85,13 @@ def _catalogued(source: PathLike, fps: float | None, options: ReadOptions) -> di
     return videos
 
 
-def open_sources(source: PathLike, fps: float | None, images: Images = "auto") -> dict[str, Video]:
-    "The readable videos and stills in `source`: a file, a folder, or a data set in a known format."
+def open_sources(
+    source: PathLike, fps: float | None, images: Images = "auto", failed: dict[str, str] | None = None
+) -> dict[str, Video]:
+    "The readable videos and stills in `source`: a file, a folder, or a known data set. `failed` gets the others."
     root, options = Path(source).expanduser(), ReadOptions(images=images)
     videos = _of_a_format(root, fps, options) if root.is_dir() else {}
-    videos = videos or _catalogued(source, fps, options)
+    videos = videos or _catalogued(source, fps, options, {} if failed is None else failed)
     if not all(video.rate_known or video.still for video in videos.values()):
         warn(
             "A folder of frames has no clock, so every frame is taken, and times assume 25 a second. "
@@ -88,60 +99,132 @@ def open_sources(source: PathLike, fps: float | None, images: Images = "auto") -
         )
     return videos
 
+# %% ../../nbs/library/12_jobs/09_predict.ipynb #2ac8f2db
+class _Prediction:
+    "Writes all but `prediction.json`. It notes what that says of each video, in `summaries` or in `failed`."
+
+    def __init__(self, task: Task, videos: dict[str, Video], out: Path, s: PredictSettings) -> None:
+        self.task, self.videos, self.s = task, videos, s
+        self.writer, self.ledger = task.writer(), Ledger(out, out / ".cache")
+        self.folder = self.ledger.stage if self.writer.resumable else out
+        self.drafts = Drafts(s.annotations, self.writer, self.folder, videos)
+        self.summaries, self.failed = dict[str, object](), dict[str, str]()
+        self.events: list[list[list[object]]] = []  # the rows of each video that can have any
+
+    def _one(self, name: str, video: Video, predictions: Predictions) -> dict[str, Any]:
+        rows, log = list[Iterable[object]](), EventLog(self.writer, video)
+        output = Output(name, video, self.folder, rows.append, len(self.videos) == 1, self.s.overlay)
+        predictions = self.drafts.watch(name, predictions)
+        summary = self.writer.write(predictions if video.still else log.watch(predictions), output)
+        length = {"still": True} if video.still else {"seconds": round(video.duration, 3)}
+        events = [event_rows(log.events(self.s.flicker), output)] if log.indices else []
+        return {"rows": rows, "summary": {"frames": len(video), **length, **summary}, "events": events}
+
+    def _add(self, name: str, part: dict[str, Any], add_row: Callable[[Iterable[object]], None]) -> None:
+        for row in part["rows"]:
+            add_row(row)
+        self.summaries[name] = part["summary"]
+        self.events += part["events"]
+
+    def _new(self, model: TaskModel, names: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+        "The parts of those among one video, or some stills, that can be read."
+        try:
+            for name, video, found in answers(self.task, model, {x: self.videos[x] for x in names}, self.failed):
+                part = self._one(name, video, found)
+                if self.writer.resumable:
+                    self.ledger.keep(self.keys[name], **part)
+                yield name, part
+        except UnreadableVideo as error:
+            self.failed |= {x: str(error) for x in names if x not in self.summaries and x not in self.failed}
+            self.ledger.clear_stage()
+
+    def resume(self, weights: str) -> None:
+        "Keep what an earlier try has done, and remove what is stale."
+        settings = [self.task.settings.model_dump(), self.s.model_dump(exclude={"device"})]
+        how = fingerprint({"weights": weights, "settings": settings, "alone": len(self.videos) == 1})
+        self.keys = {name: answer_key(name, video, how) for name, video in self.videos.items()}
+        again = {x for x, video in self.videos.items() if video.still and self.drafts.formats}  # they share one draft
+        self.done = self.ledger.resume({key for name, key in self.keys.items() if name not in again})
+        if self.done:
+            print(f"Already done: {len(self.done)} of {len(self.videos)}.")
+
+    def write(self, model: TaskModel) -> None:
+        videos, ledger, keys, done = self.videos, self.ledger, self.keys, self.done
+        table = ledger.stage.with_name("predictions.csv")
+        with table_writer(table, ["video", "frame", "time", *self.writer.columns]) as add_row:
+            for _, group in groupby(videos, lambda x: (videos[x].still and keys[x] not in done) or x):
+                first, *others = group
+                kept = [(first, ledger.facts(keys[first]))] if keys[first] in done else []
+                for name, part in kept or self._new(model, [first, *others]):
+                    self._add(name, part, add_row)
+        if self.summaries:
+            if self.events:
+                write_table(ledger.stage / "events.csv", [EVENT_COLUMNS, *(x for rows in self.events for x in rows)])
+            self.writer.finish(self.folder)
+            self.drafts.finish()
+            ledger.stage.mkdir(exist_ok=True)
+            table.replace(ledger.stage / table.name)
+            ledger.keep("tables")
+
 # %% ../../nbs/library/12_jobs/09_predict.ipynb #79f61305
 PREDICTION_FORMAT = 1
 
 
-def _claim(out: Path, about: dict[str, object]) -> None:
+def _require_free(out: Path, about: dict[str, object]) -> None:
     "Refuse a folder that holds anything but an unfinished try at this same prediction. It might be labels."
-    marker = out / "prediction.json"
-    if out.is_file():
-        raise FprlError(f"{out} is a file. The output must be a folder.")
-    used = out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir())
-    if used and not (marker.exists() and read_json(marker) == about):
+    if not any(out.glob("[!.]*")):
+        return
+    before = read_json(marker) if (marker := out / "prediction.json").exists() else {}
+    if before.get("videos") != {} and not before.get("failed"):
         raise FprlError(f"{out} already holds other files. Choose a new or empty folder for the predictions.")
-    write_json(marker, about)
+    same = ["format", "task", "classes", "model", "threshold", "source" if "source" in before else "inputs"]
+    if other := [name for name in same if before.get(name) != about[name]]:
+        raise FprlError(
+            f"{out} already holds other files: an unfinished prediction that differs in {', '.join(other)}. "
+            "Repeat the command that began it, or choose a new or empty folder."
+        )
 
 
-def _write(task: Task, model: TaskModel, videos: dict[str, Video], out: Path, s: PredictSettings) -> dict[str, object]:
-    "Write all but `prediction.json`. Returns what that says of each video."
-    writer, summaries, events = task.writer(), dict[str, object](), []
-    drafts = Drafts(s.annotations, writer, out, videos)
-    with table_writer(out / "predictions.csv", ["video", "frame", "time", *writer.columns]) as add_row:
-        for name, video, predictions in answers(task, model, videos):
-            output, log = Output(name, video, out, add_row, len(videos) == 1, s.overlay), EventLog(writer, video)
-            predictions = drafts.watch(name, predictions)
-            summary = writer.write(predictions if video.still else log.watch(predictions), output)
-            length = {"still": True} if video.still else {"seconds": round(video.duration, 3)}
-            summaries[name] = {"frames": len(video), **length, **summary}
-            if log.indices:
-                events.append(event_rows(log.events(s.flicker), output))
-        if not summaries:
-            raise FprlError("None of the stills can be read. Replace them.")
-    if events:
-        write_table(out / "events.csv", [EVENT_COLUMNS, *(row for rows in events for row in rows)])
-    writer.finish(out)
-    drafts.finish()
-    return summaries
+def _cropped(task: Task, videos: dict[str, Video], crop: bool | None, failed: dict[str, str]) -> dict[str, Video]:
+    "To find a crop is to read frames, which may fail."
+    cropped: dict[str, Video] = {}
+    for name, video in videos.items():
+        try:
+            cropped |= as_trained(task, {name: video}, crop)
+        except UnreadableVideo as error:
+            failed[name] = str(error)
+            if video.still:
+                warn(f"Skipping a still: {error}")
+    return cropped
 
 
 def predict(run: PathLike, source: PathLike, out: PathLike, **settings: object) -> Path:
     "Apply the fine-tuned `run` to a video, or to every video and still under `source`. Returns the folder `out`."
     s, out, kept = PredictSettings.parse(settings), Path(out).expanduser(), load_model(run)
-    task, model = with_threshold(kept.task, s.threshold), kept.model
-    videos = as_trained(task, open_sources(source, s.fps, s.images), s.crop)
+    if out.is_file():
+        raise FprlError(f"{out} is a file. The output must be a folder.")
+    task, model, failed = with_threshold(kept.task, s.threshold), kept.model, dict[str, str]()
+    videos = _cropped(task, opened := open_sources(source, s.fps, s.images, failed), s.crop, failed)
     about: dict[str, object] = {
         "format": PREDICTION_FORMAT,
         "task": task.name,
         "classes": task.classes,
-        "model": fingerprint(model.state_dict()),
+        "model": (weights := fingerprint(model.state_dict())),
         "threshold": getattr(task, "threshold", None),
         "videos": {},
         "inputs": fingerprint({name: [len(video), video.size] for name, video in videos.items()}),
+        "source": fingerprint({"path": str(Path(source).expanduser().resolve())}),
     }
     model.to(pick_device(s.device))
-    _claim(out, about)
-    task.cache = out / ".cache"  # so that a second try need not start again
-    write_json(out / "prediction.json", about | {"videos": _write(task, model, videos, out, s)})
-    shutil.rmtree(out / ".cache", ignore_errors=True)
+    task.cache, job = out / ".cache", _Prediction(task, videos, out, s)
+    with locked(out):
+        _require_free(out, about)
+        job.resume(weights)
+        write_json(out / "prediction.json", about)
+        job.write(model)
+        failed |= job.failed
+        write_json(out / "prediction.json", about | {"videos": job.summaries} | ({"failed": failed} if failed else {}))
+        if not failed:
+            shutil.rmtree(out / ".cache", ignore_errors=True)
+    require_all_read(failed, opened, len(job.summaries), out)
     return out

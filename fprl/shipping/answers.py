@@ -36,7 +36,9 @@ STILLS_AT_ONCE = 8
 Answer = tuple[str, Video, Predictions]
 
 
-def _of_stills(task: Task, model: TaskModel, stills: dict[str, Video], alone: bool) -> Iterator[Answer]:
+def _of_stills(
+    task: Task, model: TaskModel, stills: dict[str, Video], alone: bool, failed: dict[str, str]
+) -> Iterator[Answer]:
     damaged = []
     for batch in map(dict, batched(stills.items(), STILLS_AT_ONCE)):
         found: list[object] = []
@@ -45,7 +47,8 @@ def _of_stills(task: Task, model: TaskModel, stills: dict[str, Video], alone: bo
                 found = task.predict_stills(model, list(batch.values()))
             except UnreadableVideo as error:
                 damaged.append(error)
-                del batch[next(name for name, still in batch.items() if str(still.path) == error.path)]
+                del batch[name := next(name for name, still in batch.items() if str(still.path) == error.path)]
+                failed[name] = str(error)
         for (name, still), prediction in zip(batch.items(), found, strict=True):
             yield name, still, [(0, prediction)]
     if damaged and alone:
@@ -54,12 +57,18 @@ def _of_stills(task: Task, model: TaskModel, stills: dict[str, Video], alone: bo
         warn(f"Skipping {len(damaged)} of {len(stills)} stills: {first_few(damaged, separator=' ')}")
 
 
-def answers(task: Task, model: TaskModel, videos: Mapping[str, Video]) -> Iterator[Answer]:
-    "Each video's name, the video and its predictions, in order. They are computed as they are asked for."
+def answers(
+    task: Task, model: TaskModel, videos: Mapping[str, Video], failed: dict[str, str] | None = None
+) -> Iterator[Answer]:
+    """Each video's name, the video and its predictions, in order. They are computed as they are asked for.
+
+    `failed` gets the reason for each still that is left out. Without it, a lone still that is damaged is an error.
+    """
+    alone, failed = failed is None and len(videos) == 1, {} if failed is None else failed
     for still, group in groupby(videos.items(), lambda pair: pair[1].still):
         if still:
             stills = dict(group)
-            counted = following(enumerate(_of_stills(task, model, stills, len(videos) == 1)), "stills", len(stills))
+            counted = following(enumerate(_of_stills(task, model, stills, alone, failed)), "stills", len(stills))
             yield from (answer for _, answer in counted)
             continue
         for name, video in group:

@@ -6,7 +6,7 @@
 __all__ = ['IOU_LIMITS', 'match', 'spare', 'Matches', 'match_frames', 'join', 'average_precision', 'best_threshold', 'box_scores']
 
 # %% ../../nbs/library/10_tasks/02_box_metrics.ipynb #9be8c2c8
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -114,13 +114,13 @@ class _Pool:
     @cached_property
     def rankings(self) -> dict[int, Ranking]:
         "Of each class that has true boxes."
-        whole, rankings = _concatenated(self.groups), {}
-        group = np.arange(len(self.groups), dtype=np.int32).repeat([len(group.label) for group in self.groups])
-        for label in np.flatnonzero(whole.true).tolist():
-            mine = np.flatnonzero(whole.label == label)
-            spared = None if whole.spared is None else whole.spared.take(mine, axis=0)
-            rankings[label] = Ranking(whole.confidence[mine], group[mine], whole.hit.take(mine, axis=0), spared)
-        return rankings
+        return {label: Ranking(self._of_class(label)) for label in np.flatnonzero(self.true.sum(0)).tolist()}
+
+    def _of_class(self, label: int) -> Iterator[tuple[ndarray, ndarray, ndarray | None]]:
+        for group in self.groups:
+            mine = np.flatnonzero(group.label == label)
+            spared = None if group.spared is None else group.spared[mine]
+            yield group.confidence[mine], group.hit.take(mine, axis=0), spared
 
 
 class _Drawn:

@@ -9,7 +9,7 @@ __all__ = ['PHASE_PRESETS', 'PhaseSettings', 'PhaseModel', 'Timeline', 'Phases']
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ from ..core.errors import FprlError
 from ..core.plotting import Plot
 from ..core.settings import setting
 from ..encoders.contract import Encoder
+from ..encoders.timm_stages import reaching_all
 from ..labels.class_labels import FrameClasses, note_rates
 from ..labels.labelled import Findings, Labelled, LabelledSet
 from ..samples.augment import plain_view, random_view
@@ -91,18 +92,29 @@ PHASE_PRESETS: Presets = {
 }
 
 # %% ../../nbs/4_tasks/09_phases.ipynb #747b3a65
-def _load_front(name: str, pretrained: bool) -> nn.Module:
+def _load_front(name: str, pretrained: bool, size: int) -> nn.Module:
     import timm  # which takes seconds, and few runs have a front
 
     if not timm.is_model(name := name.removeprefix("timm/")):
         raise FprlError(f"Setting front={name} is not a model of timm. Try timm/resnet50.a1_in1k.")
     try:
-        return timm.create_model(name, pretrained=pretrained, num_classes=0, global_pool="")
+        front = timm.create_model(name, pretrained=pretrained, num_classes=0, global_pool="")
     except Exception as error:  # the hub client raises its own errors and those of its HTTP library
         raise FprlError(
             f"Cannot download the weights of {name} ({type(error).__name__}). Check the name and the connection, "
             "or set front=none."
         ) from None
+    try:
+        with torch.no_grad():
+            shape = cast(Any, front.eval()).forward_features(torch.zeros(1, 3, size, size)).shape
+    except (AssertionError, RuntimeError):  # how timm's models refuse a size
+        shape = ()
+    if len(shape) != 4 or shape[1] != front.num_features:
+        raise FprlError(
+            f"Setting front={name} gives no CNN's map at image_size={size}. Try timm/resnet50.a1_in1k, "
+            "or set front=none and give this model as the weights."
+        )
+    return front.train()
 
 
 class PhaseModel(TaskModel):
@@ -113,7 +125,7 @@ class PhaseModel(TaskModel):
         self.front: Any = None  # timm's models share methods, but no class
         if settings.front:
             encoder.require_patches()
-            self.front = _load_front(settings.front, fresh).requires_grad_(not settings.frozen)
+            self.front = _load_front(settings.front, fresh, settings.image_size).requires_grad_(not settings.frozen)
             self.to_tokens = nn.Linear(self.front.num_features, encoder.width)
             for name, parameter in encoder.named_parameters():
                 parameter.requires_grad &= name.startswith(("blocks.", "norm."))
@@ -128,6 +140,7 @@ class PhaseModel(TaskModel):
 
     def _through_front(self, pixels: Tensor) -> Tensor:
         maps = self.front.forward_features(self.prepare(pixels, per_frame=False).flatten(0, 1))
+        maps = reaching_all(self.front, maps)  # ConvNeXt and MobileNet keep a part of their head
         grid = pixels.shape[1], maps.shape[-2], maps.shape[-1]
         tokens = self.to_tokens(rearrange(maps, "(b t) d h w -> b (t h w) d", b=pixels.shape[0]))
         return self.encoder.encode_tokens(tokens, grid).unflatten(1, grid)

@@ -202,7 +202,7 @@ def _ribbons(edges: ndarray, flags: ndarray, names: Iterable[str]) -> dict[str, 
     return {name: (edges, np.where(flags[:, label], label, -1)) for label, name in enumerate(names)}
 
 
-class PresenceWriter(Writer):
+class PresenceWriter(Writer, resumable=True):
     def __init__(self, classes: Sequence[str], decide: Callable[[ndarray], ndarray]) -> None:
         super().__init__(["label", *(f"p_{label}" for label in classes)])
         self.classes, self.decide = classes, decide

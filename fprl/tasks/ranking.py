@@ -6,23 +6,26 @@
 __all__ = ['Ranking']
 
 # %% ../../nbs/library/10_tasks/14_ranking.ipynb #81974a06
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy import ndarray
 
 # %% ../../nbs/library/10_tasks/14_ranking.ipynb #6e339d98
-def _descending(confidence: ndarray) -> tuple[ndarray, ndarray]:
-    "The stable order, and whether each place in it has a lower confidence than the one before."
-    order = np.argsort(-confidence)
-    lower = np.diff(np.sort(confidence)[::-1], prepend=np.inf) != 0
-    return (order if lower.all() else np.sort(lower.cumsum() * len(order) + order) % len(order)), lower
+def _descending(confidence: ndarray) -> ndarray:
+    "The order of a stable sort from high to low."
+    rough = (confidence * -(2.0**28)).astype(np.int64)
+    rough <<= 32
+    rough += np.arange(len(rough), dtype=np.int32)
+    rough.sort()
+    rough &= 2**32 - 1
+    return rough[np.argsort(-confidence[rough], kind="stable")]
 
 
-def _places(marks: ndarray, order: ndarray) -> list[ndarray]:
-    "For each column of `marks`, the places in `order` that it marks."
-    rows, columns = np.divmod(np.flatnonzero(marks.take(order, axis=0)), marks.shape[1])
-    return [rows[columns == column] for column in range(marks.shape[1])]
+def _places(marks: list[ndarray], place: ndarray, limits: int) -> list[ndarray]:
+    "For each limit, the ascending places of the marked detections. `marks` are flat indices of (detections, limits)."
+    rows, columns = np.divmod(np.concatenate(marks), limits)
+    return [np.sort(place[rows[columns == column]]) for column in range(limits)]
 
 
 def _running(weights: ndarray) -> ndarray:
@@ -33,20 +36,29 @@ def _running(weights: ndarray) -> ndarray:
 
 # %% ../../nbs/library/10_tasks/14_ranking.ipynb #d4265b85
 class Ranking:
-    """Detections of one class. `group` says to which each belongs, and never falls.
+    """Detections of one class. Each of `groups` has their confidences, which are hits, and which if any are spared.
 
-    `hit` and `spared` have a column for each IoU limit. A spared detection takes no rank.
+    The last two have a column for each IoU limit. A spared detection takes no rank.
     """
 
-    def __init__(self, confidence: ndarray, group: ndarray, hit: ndarray, spared: ndarray | None = None) -> None:
-        order, lower = _descending(confidence)
-        self.group = group.take(order)
-        edges = np.append(np.flatnonzero(lower | (np.diff(self.group, prepend=0) != 0)), len(order))
+    def __init__(self, groups: Iterable[tuple[ndarray, ndarray, ndarray | None]]) -> None:
+        parts, hits, spared, count = [], [], [np.empty(0, int)], 0
+        for confidence, hit, spare in groups:
+            limits = hit.shape[1]
+            parts.append(confidence)
+            hits.append(np.flatnonzero(hit) + count * limits)
+            spared += [] if spare is None else [np.flatnonzero(spare) + count * limits]
+            count += len(confidence)
+        order = _descending(confidence := np.concatenate(parts))
+        self.group = np.arange(len(parts), dtype=np.int32).repeat(list(map(len, parts)))[order]
+        confidence, opens, place = confidence[order], np.ones(count + 1, bool), np.empty(count, np.int32)
+        opens[1:-1] = (confidence[1:] != confidence[:-1]) | (self.group[1:] != self.group[:-1])
+        place[order], edges = np.arange(count, dtype=np.int32), np.flatnonzero(opens)
         self.hits = []  # for each limit: where each hit's block starts, where the hit is, and where the block ends
-        for places in _places(hit, order):
+        for places in _places(hits, place, limits):
             block = np.searchsorted(edges, places, "right")
             self.hits.append(np.stack([edges[block - 1], places, edges[block]]))
-        self.spared = None if spared is None else _places(spared, order)
+        self.spared = _places(spared, place, limits)
 
     def ranks(self, weights: ndarray) -> Iterator[ndarray]:
         "For each limit, the ascending ranks of the hits, from 1, if group i is there `weights[i]` times."
@@ -55,8 +67,7 @@ class Ranking:
         for limit, places in enumerate(self.hits):
             places = places[:, weight[places[1]] > 0]
             copies, sums = weight[places[1]], before[places]
-            if self.spared is not None:
-                sums -= _running(weight[self.spared[limit]])[np.searchsorted(self.spared[limit], places)]
+            sums -= _running(weight[self.spared[limit]])[np.searchsorted(self.spared[limit], places)]
             start, own, end = sums
             first, step = start + (own - start) // copies + 1, (end - start) // copies
             copy = np.arange(copies.sum()) - _running(copies)[:-1].repeat(copies)

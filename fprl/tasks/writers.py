@@ -100,6 +100,10 @@ class Writer:
 
     exclusive = False  # whether every prediction shows exactly one class
     by_frame = True  # whether `gather` gives an answer for each frame, or one for the video
+    resumable = True  # whether a video's rows and files depend on no other's, so that a second try may keep them
+
+    def __init_subclass__(cls, resumable: bool = False) -> None:
+        cls.resumable = resumable  # never inherited, as a subclass may remember what it has seen
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = list(columns)  # those after video, frame and time
@@ -127,7 +131,7 @@ class Writer:
         return np.append(times, max(video.duration, video.times[-1] + 1 / video.fps))
 
 # %% ../../nbs/library/10_tasks/09_writers.ipynb #e926be78
-class TimelineWriter(Writer):
+class TimelineWriter(Writer, resumable=True):
     "A prediction holds until the next one, or if `centred` for the stretch around it."
 
     exclusive = True
@@ -177,7 +181,7 @@ class TimelineWriter(Writer):
         return self.summary(output.name, total / len(labels))
 
 
-class VerdictWriter(TimelineWriter):
+class VerdictWriter(TimelineWriter, resumable=True):
     "It also names the class of the whole video."
 
     by_frame = False
@@ -197,7 +201,7 @@ class VerdictWriter(TimelineWriter):
         return np.mean([row for _, row in predictions], axis=0)
 
 # %% ../../nbs/library/10_tasks/09_writers.ipynb #e0766418
-class MaskWriter(Writer):
+class MaskWriter(Writer, resumable=True):
     "`mask(logits, size)` gives the class numbers of a frame of that height and width."
 
     def __init__(self, classes: Sequence[str], mask: Callable[[Tensor, tuple[int, ...]], ndarray]) -> None:
@@ -257,7 +261,7 @@ class MaskWriter(Writer):
         write_table(folder / "masks" / "classes.csv", [["value", "label"], *rows])
 
 # %% ../../nbs/library/10_tasks/09_writers.ipynb #d9d59322
-class BoxWriter(Writer):
+class BoxWriter(Writer, resumable=True):
     "Boxes below the `threshold` of confidence are left out. A frame without any gets an empty row."
 
     def __init__(self, classes: Sequence[str], threshold: float) -> None:
