@@ -19,7 +19,8 @@ def _descending(confidence: ndarray) -> ndarray:
     rough += np.arange(len(rough), dtype=np.int32)
     rough.sort()
     rough &= 2**32 - 1
-    return rough[np.argsort(-confidence[rough], kind="stable")]
+    exact = np.argsort(-confidence[rough], kind="stable")
+    return rough.astype(np.int32)[exact]
 
 
 def _places(marks: list[ndarray], place: ndarray, limits: int) -> list[ndarray]:
@@ -49,8 +50,10 @@ class Ranking:
             hits.append(np.flatnonzero(hit) + count * limits)
             spared += [] if spare is None else [np.flatnonzero(spare) + count * limits]
             count += len(confidence)
-        order = _descending(confidence := np.concatenate(parts))
-        self.group = np.arange(len(parts), dtype=np.int32).repeat(list(map(len, parts)))[order]
+        confidence, sizes = np.concatenate(parts), list(map(len, parts))
+        del parts
+        order = _descending(confidence)
+        self.group = np.arange(len(sizes), dtype=np.int32).repeat(sizes)[order]
         confidence, opens, place = confidence[order], np.ones(count + 1, bool), np.empty(count, np.int32)
         opens[1:-1] = (confidence[1:] != confidence[:-1]) | (self.group[1:] != self.group[:-1])
         place[order], edges = np.arange(count, dtype=np.int32), np.flatnonzero(opens)
