@@ -9,6 +9,7 @@ __all__ = ['FAMILIES', 'Unnamed', 'vit_name', 'UnnamedViT', 'UnnamedStages']
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import timm
@@ -81,6 +82,13 @@ class UnnamedViT(Unnamed):
         blocks = any(re.match(r"blocks(\.\d+)+\.attn\.qkv\.weight", key) for key in tensors)
         return blocks and bool({"cls_token", "pos_embed"} & tensors.keys()) and not others & tensors.keys()
 
+    @classmethod
+    def completed(cls, tensors: Mapping[str, Tensor], path: Path, stated: Stated) -> Stated:
+        "To confirm the name that was worked out keeps the sizes that went with it."
+        with suppress(FprlError):
+            return stated.over(cls.describe(tensors, path, stated))
+        return stated
+
     @staticmethod
     def describe(tensors: Mapping[str, Tensor], path: Path, stated: Stated) -> Stated:
         width, _, patch, _ = Ledger(tensors, path).shape("patch_embed.proj.weight", 4)
@@ -120,7 +128,7 @@ _CONVNEXT = "atto femto pico nano tiny base large"
 FAMILIES = {  # by a pattern for one of its keys
     r"layer4\.0\.conv2\.weight": [*_members("resnet{}", "18 34 50 101 152"), "resnext50_32x4d", "wide_resnet50_2"],
     r"stages\..*\.grn\.": _members("convnextv2_{}", _CONVNEXT),
-    r".*\.attn\.sr\.weight": _members("pvt_v2_b{}", "0 1 2 3 4 5 2_li"),
+    r"(stages|block\d)\..*\.attn\.sr\.weight": _members("pvt_v2_b{}", "0 1 2 3 4 5 2_li"),
     r"stages\..*\.token_mixer\.qkv\.": _members("caformer_{}", "s18 s36 m36 b36"),
     r"stages\..*\.token_mixer\.pwconv1\.": _members("convformer_{}", "s18 s36 m36 b36"),
     r"layers\..*\.relative_position_bias_table": _members("swin_{}_patch4_window7_224", "tiny small base large"),

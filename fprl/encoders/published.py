@@ -76,7 +76,9 @@ _FIRST_LAYERS = ("embeddings.", "patch_embed.", "conv1.", "stem.")  # where one 
 def _unwrapped(content: dict) -> dict[str, Tensor]:
     for _ in range(8):  # a pickle may hold itself
         content = next((content[name] for name in _WRAPPERS if isinstance(content.get(name), dict)), content)
-    tensors = {str(key): x for key, x in content.items() if isinstance(x, Tensor)}
+    inner = {f"{name}.{key}": x for name, part in content.items() if isinstance(part, dict) for key, x in part.items()}
+    own, inner = ({str(key): x for key, x in one.items() if isinstance(x, Tensor)} for one in (content, inner))
+    tensors = own or inner  # a dictionary of another name counts as a prefix
     while not any(key.startswith(_FIRST_LAYERS) for key in tensors):
         owners = {key.partition(".")[0] for key in tensors if "." in key}
         if not (prefix := next((f"{name}." for name in _PREFIXES if name in owners), None)):
@@ -173,6 +175,11 @@ class CheckpointLayout(ABC):
         "The same, given what the user has `stated`. Most layouts need no telling."
         stated.require_only(path)
         return cls.convert(tensors, path)
+
+    @classmethod
+    def completed(cls, tensors: Mapping[str, Tensor], path: Path, stated: Stated) -> Stated:
+        "An architecture that the user has named, with what the tensors add to its name."
+        return stated
 
 
 CHECKPOINTS: Registry[CheckpointLayout] = Registry("checkpoint layout", CheckpointLayout, "fprl.encoders")

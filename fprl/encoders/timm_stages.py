@@ -42,7 +42,7 @@ def reaching_all(model: nn.Module, output: Tensor) -> Tensor:
         return output
     return output + 0 * sum(parameter.flatten()[0] for parameter in model.parameters())
 
-
+# %% ../../nbs/1_encoders/11_timm_stages.ipynb #6e89d394
 @ENCODERS.register("timm_stages", place=6)
 class TimmStages(Encoder):
     "Any of timm's backbones, on whole frames."

@@ -113,7 +113,7 @@ def is_plain_vit(net: Network) -> TypeGuard[VisionTransformer | Eva]:
         return False
     return len(set(net.patch_embed.patch_size)) == 1 and not getattr(net, "rope_mixed", False)
 
-
+# %% ../../nbs/1_encoders/10_timm_vit.ipynb #280e3eb3
 @ENCODERS.register("timm_vit", place=5)
 class TimmViT(Encoder):
     "One of timm's plain vision transformers. Its parameters keep their names, but `patch_embed` is `patches`."

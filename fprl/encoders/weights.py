@@ -12,6 +12,7 @@ import hashlib
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,12 +22,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from ..core.errors import FprlError, did_you_mean, first_few
+from ..core.errors import FprlError, counted, did_you_mean, first_few, warn
 from ..core.files import PathLike, atomic, check_format, read_json
 from .contract import ENCODERS, Architecture, Encoder
-from .published import CHECKPOINTS, Ledger, read_tensors
+from .published import CHECKPOINTS, CheckpointLayout, Ledger, read_tensors
 from .stated import HOW_TO_STATE, Stated, parse_stated
 from .timm_files import from_timm, is_timm_config, stated_in
+from .timm_vit import TimmArchitecture
 
 # %% ../../nbs/library/07_weights/03_weights.ipynb #2e123d51
 class _Architectures(Mapping[str, tuple[str, dict[str, object]]]):
@@ -143,6 +145,33 @@ def fingerprint(values: Mapping[str, object]) -> str:
             digest.update(ascii((name, value)).encode())
     return digest.hexdigest()[:16]
 
+# %% ../../nbs/library/07_weights/03_weights.ipynb #460262c8
+def _layout_of(tensors: Mapping[str, Tensor]) -> type[CheckpointLayout] | None:
+    return next((layout for layout in CHECKPOINTS.values() if layout.recognises(tensors)), None)
+
+
+def _behind_any_prefix(tensors: dict[str, Tensor], path: Path, stated: Stated) -> dict[str, Tensor]:
+    "The tensors of an encoder that is of a known layout, or of the `stated` architecture. Failing that, all."
+    named = TimmArchitecture(model=stated.model).outline().state_dict() if stated.model else {}
+
+    def is_encoder(part: Mapping[str, Tensor]) -> bool:
+        return bool(_layout_of(part)) or 2 * len(named.keys() & part.keys()) > len(named)
+
+    for depth in range(5):
+        parts = defaultdict[str, dict[str, Tensor]](dict)
+        for key, x in tensors.items():
+            *owners, rest = key.split(".", depth)
+            parts[".".join(owners)][rest] = x
+        if not (found := [name for name, part in parts.items() if is_encoder(part)]):
+            continue
+        prefix, *others = [name for name in found if "teacher" in name] or found
+        if others:
+            raise FprlError(f"{path} holds several encoders: {first_few(found)}. Save the one that you want by itself.")
+        if rest_count := len(tensors) - len(parts[prefix]):
+            warn(f"{path}: the encoder is taken from under '{prefix}', without {counted(rest_count, 'other tensor')}.")
+        return parts[prefix]
+    return tensors
+
 # %% ../../nbs/library/07_weights/03_weights.ipynb #1cc0f832
 _HUB_FILES = ("model.safetensors", "pytorch_model.bin")  # those that a config.json beside them describes
 
@@ -150,10 +179,10 @@ _HUB_FILES = ("model.safetensors", "pytorch_model.bin")  # those that a config.j
 def _load_published(path: Path, stated: Stated) -> Encoder:
     tensors, beside = read_tensors(path), path.with_name("config.json")
     if path.name in _HUB_FILES and beside.exists() and is_timm_config(config := read_json(beside)):
-        stated = stated.over(stated_in(config, beside))
-    layout = next((layout for layout in CHECKPOINTS.values() if layout.recognises(tensors)), None)
+        return from_timm(tensors, stated.over(stated_in(config, beside)), path)
+    layout = _layout_of(tensors) or _layout_of(tensors := _behind_any_prefix(tensors, path, stated))
     if stated.model and (layout is None or layout.takes_a_name):
-        return from_timm(tensors, stated, path)
+        return from_timm(tensors, layout.completed(tensors, path, stated) if layout else stated, path)
     if layout is None:
         held = f"tensors such as {first_few(tensors, 3)}" if tensors else "no tensors where checkpoints keep them"
         raise FprlError(
@@ -256,7 +285,7 @@ def split_source(source: PathLike) -> tuple[PathLike, str | None]:
         return source, None
     return weights, stated
 
-
+# %% ../../nbs/library/07_weights/03_weights.ipynb #8b24acd9
 def find_weights(source: PathLike) -> Path:
     "The local file behind a run folder, a path or a hub name."
     source, _ = split_source(source)

@@ -145,7 +145,7 @@ class _Tuning(NamedTuple):
         if self.accelerator.is_main_process and not run.config_file.exists():
             train, val = ({item.video for fold in folds for item in fold[split]} for split in range(2))
             record_footage(run.path, self.data, train, earlier=seen_by(self.start.weights))
-            record_footage(run.path / VALIDATION, self.data, val, earlier=set())
+            record_footage(run.path / VALIDATION, self.data, val, earlier=seen_by(self.start.weights, VALIDATION))
             run.begin(**self.config)
 
     def caveats(self, test: list[Labelled]) -> list[str]:

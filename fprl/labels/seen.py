@@ -54,14 +54,14 @@ def record_footage(folder: Path, data: PathLike, videos: Iterable[Video], earlie
     write_json(folder / FOOTAGE_FILE, {"format": FOOTAGE_FORMAT, "digests": sorted(digests)})
 
 
-def seen_by(weights: PathLike | None) -> set[str]:
-    "The digests of what some weights were pretrained on, if they lie in a run folder that says."
+def seen_by(weights: PathLike | None, record: str = "") -> set[str]:
+    "The digests of what some weights were trained on, or of another `record` in their run folder, if they have one."
     path = Path(weights or "").expanduser()
-    file = (path if path.is_dir() else path.parent) / FOOTAGE_FILE
+    file = (path if path.is_dir() else path.parent) / record / FOOTAGE_FILE
     if not (weights and path.exists() and file.exists()):
         return set()
-    check_format(file, (record := read_json(file)).get("format"), FOOTAGE_FORMAT)
-    return set(record["digests"])
+    check_format(file, (stored := read_json(file)).get("format"), FOOTAGE_FORMAT)
+    return set(stored["digests"])
 
 # %% ../../nbs/library/05_labels/21_seen.ipynb #858a9e8d
 SEEN = "of the test videos, which flatters it"  # a result without the field `seen` has only these words

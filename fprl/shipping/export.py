@@ -17,7 +17,7 @@ from ..core.files import PathLike
 from ..core.settings import Settings, setting
 from ..encoders.contract import Encoder
 from ..encoders.to_timm import write_timm
-from ..encoders.weights import load_encoder, names_architecture
+from ..encoders.weights import ENCODER_FILE, load_encoder, names_architecture
 from .graphs import EncoderGraph, Graph, StreamGraph, TaskGraph, VideoGraph
 from ..tasks.ensemble import Ensemble
 from ..tasks.model_file import MODEL_FILE, Finetuned, load_model
@@ -61,10 +61,17 @@ def _finetuned(source: PathLike) -> Finetuned | None:
     return load_model(path) if "fprl_model" in (metadata or {}) else None
 
 
-def _encoder(source: PathLike, kept: Finetuned | None, s: ExportSettings) -> tuple[Encoder, int]:
-    "With the size to export it at."
+def _trained_size(source: PathLike) -> int | None:
+    "Of a run, also where it is given as its encoder's file."
+    path = Path(source).expanduser()
+    run = Run(path.parent if path.name == ENCODER_FILE else path)
+    return run.image_size if run.log_file.exists() else None
+
+
+def _encoder(source: PathLike, kept: Finetuned | None, s: ExportSettings) -> tuple[Encoder, int | None]:
+    "With the size to export it at, if one is set or known."
     if kept is None:
-        return s.encoder(source), s.image_size or Run(source).image_size
+        return s.encoder(source), s.image_size or _trained_size(source)
     if isinstance(kept.model, Ensemble):
         raise FprlError(f"{source} has an encoder for each fold. Give one fold's folder, such as fold_1 in it.")
     return kept.model.encoder, s.image_size or kept.task.settings.image_size
@@ -84,7 +91,8 @@ def _of_model(kept: Finetuned, out: Path, s: ExportSettings) -> dict[Path, Graph
     return {out: clips}
 
 
-def _of_encoder(encoder: Encoder, size: int, s: ExportSettings) -> Graph:
+def _of_encoder(encoder: Encoder, size: int | None, s: ExportSettings) -> Graph:
+    size = size or 224
     if s.part != "stream":
         return EncoderGraph(encoder, size, s.fixed)
     if s.frames:
@@ -95,8 +103,8 @@ def _of_encoder(encoder: Encoder, size: int, s: ExportSettings) -> Graph:
 def _to_timm(source: PathLike, out: Path, s: ExportSettings) -> Path:
     if s.part == "stream" or s.fixed or out.suffix.lower() in (".onnx", ".safetensors"):
         raise FprlError("format=timm writes a folder. Name one, and leave out part, frames and batch_size.")
-    encoder, size = _encoder(source, kept := _finetuned(source), s)
-    write_timm(encoder, out, size if s.image_size or kept or Run(source).log_file.exists() else None)
+    encoder, size = _encoder(source, _finetuned(source), s)
+    write_timm(encoder, out, size)
     print(f"Saved the encoder alone. Load it with timm.create_model({f'local-dir:{out}'!r}, pretrained=True).")
     return out
 
@@ -104,6 +112,8 @@ def _to_timm(source: PathLike, out: Path, s: ExportSettings) -> Path:
 def export(source: PathLike, out: PathLike, **settings: object) -> Path:
     "Write a fine-tuned model or an encoder as ONNX, and check it against PyTorch. Returns `out`."
     s, out = ExportSettings.parse(settings), Path(out).expanduser()
+    if s.architecture and _finetuned(source):
+        raise FprlError(f"{source} tells its own architecture. Leave the setting out.")
     if s.format == "timm":
         return _to_timm(source, out, s)
     if out.suffix.lower() != ".onnx" or out.is_dir():

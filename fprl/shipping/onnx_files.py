@@ -65,7 +65,7 @@ def _loosened(model: onnx.ModelProto, graph: Graph) -> onnx.ModelProto:
                 axis.dim_param = "answers"
     return model
 
-
+# %% ../../nbs/library/17_shipping/06_onnx_files.ipynb #9dcdf7ae
 @torch.no_grad()
 def convert(graph: Graph, path: Path) -> None:
     "Write `graph` as ONNX, unchecked."

@@ -6,6 +6,7 @@
 __all__ = ['as_pixels', 'ArrayVideo', 'DeviceSettings', 'ModelSettings', 'Predictor', 'load_model']
 
 # %% ../../nbs/library/17_shipping/02_predictor.ipynb #34fc4300
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -22,7 +23,7 @@ from .answers import answers, as_trained, with_threshold
 from ..tasks import model_file
 from ..tasks.task import Task, TaskModel
 from ..training.processes import pick_device
-from ..video.video import DEFAULT_FPS, Video, require_size
+from ..video.video import DEFAULT_FPS, FrameFolder, Video, require_size
 
 # %% ../../nbs/library/17_shipping/02_predictor.ipynb #859073bc
 def as_pixels(frames: ArrayLike, axes: Sequence[int]) -> ndarray:
@@ -71,6 +72,14 @@ class ModelSettings(DeviceSettings):
     )
 
 
+def _at_rate(video: Video, fps: float | None) -> Video:
+    if fps is None or (video.rate_known and math.isclose(fps, video.fps, rel_tol=0.01)):
+        return video
+    if not isinstance(video, FrameFolder):
+        raise FprlError(f"{video.path} is taken at its own rate. Leave out fps={fps}, or give its frames as an array.")
+    return FrameFolder(video.path, fps, video.names, video.numbers.tolist())
+
+
 class Predictor:
     "A fine-tuned model. `classes[i]` names class number i, and `model` is the PyTorch module."
 
@@ -85,9 +94,9 @@ class Predictor:
 
     def predict(self, frames: ArrayLike | Video, fps: float | None = None) -> Any:
         "For consecutive uint8 frames (T, H, W, 3) at `fps` a second, an opened video, or one picture (H, W, 3)."
-        if fps is not None and not 0 < fps < np.inf:
-            raise FprlError(f"fps={fps} is no frame rate. Give the frames a second, or leave it out.")
-        video = frames if isinstance(frames, Video) else ArrayVideo(as_pixels(frames, (3, 4)), fps)
+        if fps is not None and not (np.isreal(fps) and 0 < fps < np.inf):
+            raise FprlError(f"fps={fps!r} is no frame rate. Give the frames a second, or leave it out.")
+        video = _at_rate(frames, fps) if isinstance(frames, Video) else ArrayVideo(as_pixels(frames, (3, 4)), fps)
         if video.still and isinstance(video, ArrayVideo):
             return self.predict_stills(video.pixels)[0]
         if (rate := getattr(self.task.settings, "sample_fps", None)) and len(video) > 1 and not video.rate_known:

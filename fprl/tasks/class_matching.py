@@ -52,14 +52,20 @@ def match_classes(
     if lone and any(_UNNAMED.fullmatch(class_key(names[first])) for names in (labelled.classes, wanted)):
         findings.note(f"Its one class, '{labelled.classes[first]}', is taken for the model's '{wanted[first]}'.")
         found[first] = first
+    if nameless := [x for x in labelled.classes[first:] if x.isdigit() and x in numbers and x not in by_hand]:
+        findings.note(
+            f"Classes without names are taken for the model's of the same number: {first_few(nameless)}. "
+            "Check that the two sets number them alike."
+        )
     if unknown := [
         name for (name, count), to in zip(labelled.counts().items(), found, strict=True) if count and to is None
     ]:
         free = [name for number, name in enumerate(wanted) if number not in found]
+        example = f"{unknown[0]}:{free[0] if len(free) == len(unknown) == 1 else 'CLASS'}"  # the order tells nothing
         raise FprlError(
             f"It has classes that the model does not know: {first_few(unknown, 20)}. "
             f"The model's are: {first_few(wanted, 20)}. Rename them in the labels, or give evaluate "
-            f"classes={unknown[0]}:{(free or wanted)[-1]}, or to leave one out, classes={unknown[0]}:ignore."
+            f"classes={example}, or to leave one out, classes={unknown[0]}:ignore."
         )
     return np.array([LEFT_OUT if to is None else to for to in found], int)
 

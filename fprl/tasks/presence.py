@@ -7,6 +7,7 @@ __all__ = ['SEPARATOR', 'PRESENCE_PRESETS', 'shown_in_rows', 'FrameFlags', 'Chol
            'PresenceWriter', 'Shown', 'PresenceFrames', 'Presence']
 
 # %% ../../nbs/4_tasks/13_presence.ipynb #e8a9aec3
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -30,7 +31,7 @@ from ..labels.catalogue import Catalogue
 from ..labels.formats import FORMATS, LabelFormat
 from ..labels.kinds import KINDS, BoxSource, LabelKind, ReadKind, ReadOptions, Unlisted
 from ..labels.label_export import kept_frames
-from ..labels.labelled import ClassNames, Findings, Labelled, LabelledSet, index_of
+from ..labels.labelled import ClassNames, Findings, Labelled, LabelledSet, identity, index_of
 from ..labels.layout import LAYOUT, inside
 from ..labels.tables import Row, read_table, table_headings
 from ..samples.augment import plain_view, random_view
@@ -57,6 +58,7 @@ from ..video.video import Video, numbers_in
 # %% ../../nbs/4_tasks/13_presence.ipynb #2247c0c8
 SEPARATOR = ";"
 _FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+_NOTHING = {"", "none", "nothing", "-"}  # in a list of what is in view
 _NOT_CLASSES = {"video", "frame", "time", "patient", "split", "fps"}
 
 
@@ -69,8 +71,20 @@ def shown_in_rows(path: Path, form: Sequence[str], names: ClassNames, findings: 
         with findings.collecting():
             if odd := [column for column in classes if row.cells[column].casefold() not in _FLAGS]:
                 raise row.refuse(odd[0], "but each column is a class, and holds 1 if it is in view and 0 if not")
-            named = {names.number(text) for text in row.cells["label"].split(SEPARATOR) if text.strip()}
+            listed = row.cells["label"].split(SEPARATOR)
+            named = {names.number(text) for text in listed if text.strip().casefold() not in _NOTHING}
             yield row, named | {numbers[column] for column in classes if _FLAGS[row.cells[column].casefold()]}
+
+
+def _require_single(path: Path, classes: Sequence[str], findings: Findings) -> None:
+    "A list with another separator must not pass for one class."
+    known, remedy = set(map(identity, classes)), f"Separate a frame's classes with '{SEPARATOR}'"
+    for name in classes:
+        parts = [identity(part) in known for part in re.split(r"[,|+/]", name)]
+        if len(parts) > 1 and all(parts):
+            raise FprlError(f"{path} has the label '{name}', which lists other classes. {remedy}.")
+        if re.search("[,|]", name):
+            findings.note(f"'{name}' is taken as one class. Is it several? {remedy}.")
 
 
 def _flags(shown: Iterable[Iterable[int]], classes: int) -> ndarray:
@@ -101,6 +115,7 @@ class FrameFlags(LabelKind):
                 shown[name].setdefault(index, set()).update(classes)
         if not names.names:
             raise FprlError(f"{path} names no class. Add a column `label`, or one for each class.")
+        _require_single(path, names.names, findings)
         items = [_item(name, videos[name], frames, len(names.names)) for name, frames in shown.items()]
         labelled = LabelledSet(self.name, LAYOUT, names.names, items)
         labelled.reorder(names.in_order)

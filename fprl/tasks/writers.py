@@ -180,7 +180,7 @@ class TimelineWriter(Writer, resumable=True):
             plot_timelines(ribbon, self.classes, unit, output.name).save(output.picture("timeline", "png"))
         return self.summary(output.name, total / len(labels))
 
-
+# %% ../../nbs/library/10_tasks/09_writers.ipynb #2e6c764f
 class VerdictWriter(TimelineWriter, resumable=True):
     "It also names the class of the whole video."
 
