@@ -56,7 +56,8 @@ def record_footage(folder: Path, data: PathLike, videos: Iterable[Video], earlie
 
 def seen_by(weights: PathLike | None, record: str = "") -> set[str]:
     "The digests of what some weights were trained on, or of another `record` in their run folder, if they have one."
-    path = Path(weights or "").expanduser()
+    if not (path := Path(weights or "").expanduser()).exists():
+        path = Path(str(path).rpartition("@")[0] or path)  # as in RUN@mean=0.5
     file = (path if path.is_dir() else path.parent) / record / FOOTAGE_FILE
     if not (weights and path.exists() and file.exists()):
         return set()
