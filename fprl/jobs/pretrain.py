@@ -124,7 +124,7 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
     say, teacher = accelerator.print, s.teacher_source
     corpus = open_corpus(data, s)  # first, so that a wrong folder does not have to wait for the teacher's download
     model, weights = _build(s, preset)
-    footage = fingerprint({"digests": in_parallel(lambda video: video.digest, corpus.videos, "Hashing", "video")})
+    footage = fingerprint({"digests": in_parallel(lambda video: video.close_digest, corpus.videos, "Hashing", "video")})
     inputs = {"data": corpus.fingerprint, "footage": footage, **weights, "processes": accelerator.num_processes}
     run.require_same("inputs", inputs, implied={"init": None})
 

@@ -63,7 +63,7 @@ def _beside_labels(item: Labelled) -> list[object]:
     coding = getattr(item.targets[0], "coding", None) if len(item.targets) else None
     table = sorted(coding.table.items()) if coding and coding.table else []
     spared = [[index, regions.tolist()] for index, regions in sorted(item.ignored.items())]
-    return [item.video.digest, round(item.video.fps, 2), item.patient, table, spared]
+    return [item.video.close_digest, round(item.video.fps, 2), item.patient, table, spared]
 
 
 def footage_fingerprint(items: Iterable[Labelled]) -> str:

@@ -53,15 +53,19 @@ def read_text(path: Path) -> str:
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(\1\d{3})*")  # 12,345 or 1 234 567
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 
-_TIME = re.compile(r"(start|end)(?=.)(?:time(?:stamp)?)?(?:in)?(s|secs?|seconds|ms|msec|milliseconds|min|minutes)?")
+_EDGES = {"start": "start", "begin": "start", "end": "end", "stop": "end"}
+_UNITS = "s|secs?|seconds?|ms|msec|milliseconds|min|minutes|h*m+ss"
+_TIME = re.compile(rf"(?:t|time)?({'|'.join(_EDGES)})(?:t|time(?:stamp)?)?(?:in)?({_UNITS})?")
 
 
 @cache
 def _time_unit(heading: str) -> float | None:
-    "The seconds in one unit of a column such as `start_time` or `End (ms)`."
-    if not (match := _TIME.fullmatch(re.sub(r"[\W_]", "", heading.casefold()))):
+    "The seconds in one unit of a column such as `start_time` or `End (ms)`. Zero if it is for a clock, as `mm:ss`."
+    if not (match := _TIME.fullmatch(re.sub(r"[\W_]", "", heading.casefold()))) or match[0] in _EDGES:
         return None
-    return {"ms": 0.001, "msec": 0.001, "milliseconds": 0.001, "min": 60, "minutes": 60}.get(match[2], 1)
+    if (unit := match[2] or "s").endswith("mss"):
+        return 0
+    return {"ms": 0.001, "msec": 0.001, "milliseconds": 0.001, "min": 60, "minutes": 60}.get(unit, 1)
 
 
 class Row(NamedTuple):
@@ -147,7 +151,8 @@ def _column_names(cells: Sequence[str], asked: Collection[str] = ()) -> list[str
         names = _rename_first(names, lambda name: _IMAGE.fullmatch(name) or name in ("file", "filename"), "image")
     names = [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
     for edge in {"start", "end"}.intersection(asked).difference(names):
-        names = [edge if name.startswith(edge) and _time_unit(name) else name for name in names]
+        timed = {name: _EDGES[match[1]] for name in names if (match := _TIME.fullmatch(name)) and name not in _EDGES}
+        names = [edge if timed.get(name) == edge else name for name in names]
     if "video" in asked and "video" not in names:
         names = _rename_first(names, lambda name: _IMAGE.fullmatch(name) and name not in asked, "video")
     if "label" in asked and "label" not in names:
@@ -160,11 +165,11 @@ def _rename_first(names: list[str], fits: Callable[[str], object], new: str) -> 
     return [new if i == first else name for i, name in enumerate(names)]
 
 
-def _records(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, separator: str, path: Path, strip: bool = True) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
+            yield reader.line_num, [cell.strip() for cell in cells] if strip else cells
     except csv.Error as error:
         raise FprlError(f"{path}, line {reader.line_num}: {error}. Look for a quote that is never closed.") from None
 
@@ -189,9 +194,9 @@ def _table_text(path: Path, forms: Sequence[Sequence[str]]) -> str:
     return first_sheet(tables, path) if tables else next(iter(sheets.values()), "")
 
 # %% ../../nbs/library/05_labels/02_tables.ipynb #9fb1ca50
-def _swallows_rows(cells: Sequence[str], separator: str, last_needed: int) -> bool:
+def _swallows_rows(cells: Sequence[str], separator: str, last_needed: int, spaced: bool) -> bool:
     "Whether one of the `cells` of a record that spans several lines holds what looks like another row."
-    tight = re.compile(re.escape(separator) + "(?! )")
+    tight = re.compile(re.escape(separator) + ("" if spaced else "(?! )"))
     for place, cell in enumerate(cells):
         if any(len(tight.findall(line)) >= max(1, min(place, last_needed)) for line in cell.splitlines()):
             return True
@@ -218,8 +223,11 @@ def read_table(path: Path, *forms: Sequence[str], optional: Sequence[str] = ()) 
         raise FprlError(f"{path}, line {header}: two columns mean '{twice[0]}'. Rename one.")
     places = {name: names.index(name) for name in (*form, *optional) if name in names}
     first, spelling, headings, before = places[form[0]], "", {}, 0
-    for line, cells in _records(text, separator, path):
-        if line > before + 1 and _swallows_rows(cells, separator, max(places.values())):
+    unquoted = (line.partition('"')[0] for line in text[:20_000].splitlines()[header - 1 : header + 1])
+    spaced = any(0 < line.count(f"{separator} ") == line.count(separator) for line in unquoted)
+    for line, whole in _records(text, separator, path, strip=False):
+        cells = [cell.strip() for cell in whole]
+        if line > before + 1 and _swallows_rows(whole, separator, max(places.values()), spaced):
             raise FprlError(
                 f"{path.name}, line {before + 1}: a quote opens here and takes in the rows up to line {line}. "
                 "Remove it, or close it."

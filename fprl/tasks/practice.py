@@ -64,7 +64,8 @@ def check_on_every_encoder(task: Task, items: list[Labelled]) -> None:
             idle = [name for name, p in model.named_parameters() if p.requires_grad and p.grad is None]
             assert not idle, f"no gradient for {idle}"
             assert any(p.grad is not None for p in encoder.parameters()) != frozen
-        assert 0 <= task.score(task.records(model.eval(), items[:1]))[task.headline] <= 1
+        score = task.score(task.records(model.eval(), items[:1]))[task.headline]
+        assert 0 <= score <= 1 or not task.labels().classes_in(items[0]).size  # with nothing to find, it is NaN
 
 # %% ../../nbs/library/10_tasks/04_practice.ipynb #7148ebe3
 def check_smoke_run(run: Run) -> None:

@@ -7,6 +7,7 @@ __all__ = ['MAX_SIDE', 'DEFAULT_FPS', 'IMAGE_SUFFIXES', 'Origin', 'require_size'
            'shared_depth', 'image_size', 'list_images', 'FrameFolder', 'Still']
 
 # %% ../../nbs/library/03_video/01_video.ipynb #42743406
+import hashlib
 import operator
 import os
 from abc import ABC, abstractmethod
@@ -87,6 +88,11 @@ class Video(ABC):
     @cached_property
     def digest(self) -> str:  # names the footage, and survives moving and renaming its files
         return sampled_digest([self.path])
+
+    @cached_property
+    def close_digest(self) -> str:
+        "As `digest`, and it also changes if one frame is replaced by another of as many bytes."
+        return self.digest
 
     @property
     def stored_size(self) -> tuple[int, int]:
@@ -270,6 +276,13 @@ class FrameFolder(Video):
     @cached_property
     def digest(self) -> str:
         return sampled_digest([self.path / name for name in self.names])
+
+    @cached_property
+    def close_digest(self) -> str:
+        "Compressed frames are told apart by their sizes. Of the others, a little of each is read."
+        raw = [self.path / name for name in self.names if name.lower().endswith((".bmp", ".tif", ".tiff"))]
+        each = "".join(sampled_digest([file]) for file in raw)
+        return self.digest + (hashlib.sha256(each.encode()).hexdigest()[:16] if raw else "")
 
     @cached_property
     def index_by_stem(self) -> dict[str, int]:
