@@ -109,4 +109,5 @@ def detections(levels: list[Level], logits: Tensor, corrections: Tensor, size: i
     found = torch.cat([boxes[location], label[:, None], confidence[location, label, None]], dim=1)
     found = found[(found[:, 5] > 0) & (found[:, 2:4] > found[:, :2]).all(1)]
     apart = found[:, :4] + found[:, 4:5] * (size + 1)  # so that boxes of different classes never overlap
-    return found[nms(apart, found[:, 5], 0.6)[:limit]]
+    kept = nms(apart, found[:, 5], 0.6)
+    return found[kept[torch.arange(kept.shape[0], device=kept.device) < limit]]  # torch 2.9 cannot export the slice
