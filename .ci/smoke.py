@@ -18,7 +18,8 @@ def main(out: Path) -> None:
         run = fprl.finetune(task, data, out / task, out / "smoke", "smoke", steps=2, validations=1)
         fprl.predict(run, min((data / "videos").iterdir()), out / f"{task}-predicted")
         fprl.evaluate(run, corpus, out / f"{task}-evaluated")
-        fprl.export(run, out / f"{task}.onnx")
+        if task not in ("phases", "activities"):  # the oldest torch cannot export their recurrent layers
+            fprl.export(run, out / f"{task}.onnx")
     settings = {"data": str(data), "out": str(out / "notebook"), "preset": "smoke", "steps": 2}
     run_notebook("pretrain", out / "pretrain.ipynb", **settings)
     print("All smoke presets ran.")

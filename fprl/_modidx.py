@@ -1501,6 +1501,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                 'fprl/labels/layout.py'),
                                     'fprl.labels.layout._join_overlapping': ( 'library/05_labels/layout.html#_join_overlapping',
                                                                               'fprl/labels/layout.py'),
+                                    'fprl.labels.layout._note_other_tables': ( 'library/05_labels/layout.html#_note_other_tables',
+                                                                               'fprl/labels/layout.py'),
                                     'fprl.labels.layout.child': ('library/05_labels/layout.html#child', 'fprl/labels/layout.py'),
                                     'fprl.labels.layout.child_table': ( 'library/05_labels/layout.html#child_table',
                                                                         'fprl/labels/layout.py'),

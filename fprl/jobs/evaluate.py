@@ -171,7 +171,7 @@ def _score(kept: Finetuned, found: TestSet, history: History, folder: Path, s: E
     items, records = scored(kept.task, kept.model, found.items, Skips(folder / "skipped.json", s.max_skipped))
     caveats = _caveats(kept.task, found, history) + lost_caveats(found.items, items)
     result, figures = assess(kept, Splits([], [], items), caveats, records)
-    result["leaked"] = [item.name for item in items if found.seen[item.name] == "trained"]
+    result["leaked"] = result["seen"] = [item.name for item in items if found.seen[item.name] == "trained"]
     for name, figure in figures.items():
         if result["leaked"]:
             figure.supxlabel("The set leaks: some of it was trained on", color="red", fontsize=9)

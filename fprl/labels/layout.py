@@ -144,6 +144,15 @@ def _join_overlapping(items: list[Labelled], listed: About, pairs: list[tuple[st
             item.patient = f"the footage or patient of {name}"
 
 # %% ../../nbs/library/05_labels/06_layout.ipynb #c0bfb08b
+def _note_other_tables(root: Path, source: str, findings: Findings) -> None:
+    "A split or a patient in a table that is not read would be lost without a word."
+    for table in sorted(root.glob("[!.~]*")) if root.is_dir() else ():
+        if table.suffix.lower() in (".csv", ".xlsx") and table.stem.lower() != "videos" and table.name not in source:
+            with suppress(FprlError):
+                if unused := sorted({"patient", "split"}.intersection(table_columns(table, ["video"]))):
+                    findings.note(f"Columns of {table.name} that count here only in a videos.csv", *unused)
+
+
 def complete(
     labelled: LabelledSet, videos: Catalogue, findings: Findings, listed: About | None = None, source: str = ""
 ) -> LabelledSet:
@@ -163,6 +172,7 @@ def complete(
         if stated and item.split != stated:
             findings.note("The table's split goes before that of a folder or a list", item.name)
     note_survey(videos, findings, labelled.items)
+    _note_other_tables(videos.root, source, findings)
     nameless = [item.name for item in labelled.items if not item.patient]
     keep_recordings_together(labelled.items, videos)
     only_stills = bool(labelled.items) and all(item.video.still for item in labelled.items)

@@ -139,7 +139,9 @@ _OTHER_NAMES = {
     "y2": ["ymax"],
 }
 _ALIASES = {other: name for name, others in _OTHER_NAMES.items() for other in others}
-_IMAGE = re.compile(r"(image|img|picture|still)(file|filename|name|id|path)?|(file)?path")  # a still is a video too
+_IMAGE = re.compile(
+    r"(image|img|picture|still)(file|filename|name|id|path)?|(file)?path|idcode"
+)  # a still is a video too
 _LABELS = ("finding", "findingclass", "diagnosis", "classname", "labelname", "target")  # if no column is the label
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 

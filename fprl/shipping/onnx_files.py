@@ -34,7 +34,7 @@ ONNX_FORMAT = 1
 MAX_BYTES = 2 * 10**9  # an ONNX file cannot hold much more
 FIX_LENGTHS = (
     "If the model's code branches on a length, or calls len() on a tensor, "
-    "export it for one length with the settings frames and batch_size."
+    "export it for one length with the settings frames and batch_size. A newer PyTorch may also help."
 )
 
 
