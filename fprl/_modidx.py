@@ -880,6 +880,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'fprl.jobs.predict._of_a_format': ('library/12_jobs/predict.html#_of_a_format', 'fprl/jobs/predict.py'),
                                    'fprl.jobs.predict._require_free': ( 'library/12_jobs/predict.html#_require_free',
                                                                         'fprl/jobs/predict.py'),
+                                   'fprl.jobs.predict._tidy': ('library/12_jobs/predict.html#_tidy', 'fprl/jobs/predict.py'),
                                    'fprl.jobs.predict.open_sources': ('library/12_jobs/predict.html#open_sources', 'fprl/jobs/predict.py'),
                                    'fprl.jobs.predict.predict': ('library/12_jobs/predict.html#predict', 'fprl/jobs/predict.py')},
             'fprl.jobs.presets': { 'fprl.jobs.presets._nearest_scale': ( 'library/12_jobs/presets.html#_nearest_scale',

@@ -178,7 +178,9 @@ def embed(weights: PathLike, source: PathLike, out: PathLike, **settings: object
             stale.unlink()
         parts.complete(videos)
         if done := {name: video for name, video in videos.items() if name not in failed}:
-            _write(out, done, parts)
+            _write(whole := cache / f"whole{out.suffix}", done, parts)  # here, a kill leaves nothing for good
+            with atomic(out) as partial:
+                whole.replace(partial)
     if not (failed and done):
         shutil.rmtree(cache, ignore_errors=True)
     require_all_read(failed, videos, len(done), out)

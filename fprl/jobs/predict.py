@@ -185,6 +185,15 @@ def _require_free(out: Path, about: dict[str, object]) -> None:
         )
 
 
+def _tidy(out: Path, videos: dict[str, Video]) -> None:
+    "Remove half-written files, and the masks of a try by a release that kept no ledger. They are all made again."
+    left = list(out.glob(".partial-????????.*"))
+    if (marker := out / "prediction.json").exists() and "source" not in read_json(marker):
+        left += [out / "masks" / name / f"{number:06}.png" for name in videos for number in videos[name].numbers]
+    for file in left:
+        file.unlink(missing_ok=True)
+
+
 def _cropped(task: Task, videos: dict[str, Video], crop: bool | None, failed: dict[str, str]) -> dict[str, Video]:
     "To find a crop is to read frames, which may fail."
     cropped: dict[str, Video] = {}
@@ -220,6 +229,7 @@ def predict(run: PathLike, source: PathLike, out: PathLike, **settings: object) 
     with locked(out):
         _require_free(out, about)
         job.resume(weights)
+        _tidy(out, videos)
         write_json(out / "prediction.json", about)
         job.write(model)
         failed |= job.failed

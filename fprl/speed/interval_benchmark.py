@@ -20,8 +20,8 @@ def made_up_record(frames: int, rng: np.random.Generator, detections: int = 100)
     confidence, label = rng.random((frames, detections)) ** 20, rng.integers(2, size=(frames, detections))
     hit = np.zeros((frames, detections, len(IOU_LIMITS)), bool)
     confidence[:, 0], hit[:, 0] = rng.uniform(0.7, 1, frames), rng.uniform(0.4, 1, (frames, 1)) >= IOU_LIMITS
-    true, hit = np.bincount(label[:, 0], minlength=2), hit.reshape(-1, len(IOU_LIMITS))
-    return Matches(confidence.ravel(), label.ravel(), hit, true, np.ones(frames, bool), confidence.max(1))
+    true, hits = np.bincount(label[:, 0], minlength=2), hit.reshape(-1, len(IOU_LIMITS))
+    return Matches(confidence.ravel(), label.ravel(), hits, true, np.ones(frames, bool), confidence.max(1))
 
 
 def time_intervals(quick: bool) -> Times:
