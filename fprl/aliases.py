@@ -100,6 +100,7 @@ MOVED = {
     "labels.held_out:record_footage": "labels.seen:record_footage",
     "labels.held_out:was_seen": "labels.seen:was_seen",
     "labels.held_out:leak_caveats": "labels.seen:leak_caveats",
+    "preparation.prepare:Source": "preparation.recordings:Source",
     "video.corpus:footage_digest": "video.finding:footage_digest",
     "video.corpus:read_corpus_file": "video.finding:read_corpus_file",
     "video.video:natural_key": "video.image_names:natural_key",
