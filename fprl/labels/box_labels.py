@@ -16,12 +16,12 @@ import numpy as np
 from numpy import ndarray
 
 from ..core.errors import FprlError
-from ..core.parallel import in_parallel
+from ..core.parallel import in_parallel, without_sweeps
 from .boxes import CORNERS, MAX_BOXES, BoxCollector, add_annotation, mask_boxes
 from .catalogue import Catalogue
 from .coco import Coco, read_coco
 from .doubts import Numbering, settle_empty_frames
-from .exports import head_of, without_sweeps
+from .exports import head_of
 from .kinds import KINDS, LabelKind, Prepared, ReadKind, ReadOptions, Unlisted
 from .label_export import boxes_into, kept_frames
 from .labelled import Findings, Labelled, LabelledSet

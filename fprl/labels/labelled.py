@@ -58,7 +58,7 @@ class Labelled:
         return np.unique((self.frames[:, None] + np.arange(-reach, reach + 1)).clip(0, len(self.video) - 1))
 
     def caption(self, index: int) -> str:
-        return self.name[-24:] if self.video.still else f"{self.name[-18:]}, {self.video.numbers[index]}"
+        return self.name[-18:] if self.video.still else f"{self.name[-18:]}, {self.video.numbers[index]}"
 
     def subset(self, places: ndarray) -> "Labelled":
         "The same video with only some of its labelled frames, given by their places in `frames`."

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ..core.errors import FprlError, first_few
 from ..core.files import PathLike
+from ..core.parallel import without_sweeps
 from .formats import FORMATS, LabelFormat, find_formats, last_resorts
 from .kinds import LabelKind, ReadOptions
 from .labelled import Findings, LabelledSet
@@ -79,6 +80,7 @@ def _hints(root: Path, others: Callable[[Path], list[str]]) -> str:
     return "".join(hints)
 
 
+@without_sweeps()
 def read_kind(
     kind: LabelKind,
     data: PathLike,

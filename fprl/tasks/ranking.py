@@ -12,15 +12,18 @@ import numpy as np
 from numpy import ndarray
 
 # %% ../../nbs/library/10_tasks/14_ranking.ipynb #6e339d98
-def _descending(confidence: ndarray) -> ndarray:
-    "The order of a stable sort from high to low."
-    rough = (confidence * -(2.0**28)).astype(np.int64)
-    rough <<= 32
-    rough += np.arange(len(rough), dtype=np.int32)
-    rough.sort()
-    rough &= 2**32 - 1
-    exact = np.argsort(-confidence[rough], kind="stable")
-    return rough.astype(np.int32)[exact]
+def _descending(confidence: ndarray) -> tuple[ndarray, ndarray]:
+    "The order of a stable sort from high to low, and the confidences in that order."
+    bits, order = len(confidence).bit_length(), np.empty(len(confidence), np.int64)
+    np.multiply(confidence, -(2.0 ** (60 - bits)), out=order, casting="unsafe")
+    order <<= bits
+    order += np.arange(len(order), dtype=np.int32)
+    order.sort()
+    order &= 2**bits - 1
+    if ((ordered := confidence[order])[1:] > ordered[:-1]).any():  # some were too close for the rough sort
+        exact = np.argsort(-ordered, kind="stable")
+        return order[exact], ordered[exact]
+    return order, ordered
 
 
 def _places(marks: list[ndarray], place: ndarray, limits: int) -> list[ndarray]:
@@ -52,9 +55,9 @@ class Ranking:
             count += len(confidence)
         confidence, sizes = np.concatenate(parts), list(map(len, parts))
         del parts
-        order = _descending(confidence)
+        order, confidence = _descending(confidence)
         self.group = np.arange(len(sizes), dtype=np.int32).repeat(sizes)[order]
-        confidence, opens, place = confidence[order], np.ones(count + 1, bool), np.empty(count, np.int32)
+        opens, place = np.ones(count + 1, bool), np.empty(count, np.int32)
         opens[1:-1] = (confidence[1:] != confidence[:-1]) | (self.group[1:] != self.group[:-1])
         place[order], edges = np.arange(count, dtype=np.int32), np.flatnonzero(opens)
         self.hits = []  # for each limit: where each hit's block starts, where the hit is, and where the block ends
