@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from ..core.errors import FprlError, FprlWarning, did_you_mean, first_few
 from ..core.files import PathLike
+from ..core.parallel import without_sweeps
 from .folds import make_plan
 from .label_sheet import footage_sheet, label_sheet, save_sheet, sheet_file
 from .presets import resolve
@@ -103,6 +104,7 @@ def _check_labels(task: str, data: PathLike, settings: TaskSettings, findings: F
     }
 
 # %% ../../nbs/library/12_jobs/05_check.ipynb #4cb386a2
+@without_sweeps()
 def check(
     task: str, data: PathLike, preset: str = "laptop", *, show: PathLike | None = None, **settings: object
 ) -> Report:
