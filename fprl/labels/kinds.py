@@ -73,7 +73,7 @@ def read_options(settings: Settings) -> ReadOptions:
     "Those of any `settings` that decide how labels are read."
     return ReadOptions(**settings.model_dump(include=set(ReadOptions._fields)))
 
-
+# %% ../../nbs/library/05_labels/04_kinds.ipynb #bc763267
 def _in_words(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}"
 

@@ -162,7 +162,7 @@ class Timeline(NamedTuple):
     counts: ndarray
     predicted: ndarray
 
-
+# %% ../../nbs/4_tasks/09_phases.ipynb #9392a0b2
 @TASKS.register("phases", place=4)
 class Phases(Task[PhaseModel, Timeline]):
     labels = FrameClasses

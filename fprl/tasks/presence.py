@@ -28,10 +28,11 @@ from ..encoders.contract import Encoder
 from ..labels.benchmarks import Cholec80, cholec80_split, cholec80_video
 from ..labels.box_labels import Boxes
 from ..labels.catalogue import Catalogue
+from ..labels.doubts import Numbering
 from ..labels.formats import FORMATS, LabelFormat
 from ..labels.kinds import KINDS, BoxSource, LabelKind, ReadKind, ReadOptions, Unlisted
 from ..labels.label_export import kept_frames
-from ..labels.labelled import ClassNames, Findings, Labelled, LabelledSet, identity, index_of
+from ..labels.labelled import ClassNames, Findings, Labelled, LabelledSet, identity
 from ..labels.layout import LAYOUT, inside
 from ..labels.tables import Row, read_table, table_headings
 from ..samples.augment import plain_view, random_view
@@ -107,12 +108,14 @@ class FrameFlags(LabelKind):
 
     def read(self, path: Path, videos: Catalogue, findings: Findings) -> LabelledSet:
         names, shown = ClassNames(), defaultdict[str, dict[int, set[int]]](dict)
+        numbering = Numbering(videos.options.first_frame, findings)
         for row, classes in shown_in_rows(path, ["video"], names, findings):
             with findings.collecting():
                 video = videos[name := videos.find(row.text("video"), path.name)]
                 lone = len(video) == 1 and not row.cells["frame"]  # a still needs no frame
-                index = 0 if lone else index_of(video, row.whole("frame"), row.where)
+                index = 0 if lone else numbering.index(video, row.whole("frame"), row.where)
                 shown[name].setdefault(index, set()).update(classes)
+        numbering.report()
         if not names.names:
             raise FprlError(f"{path} names no class. Add a column `label`, or one for each class.")
         _require_single(path, names.names, findings)

@@ -87,7 +87,7 @@ def footage_root(data: Path) -> Path:
         raise FprlError(f"The data folder {data} does not exist. Give a folder of videos, or of folders of frames.")
     return data / "videos" if (data / "videos").is_dir() else data
 
-
+# %% ../../nbs/library/03_video/12_finding.ipynb #799a906f
 def is_dicom(path: Path) -> bool:
     "Whether a file is DICOM. Archives often give it no suffix, or name it by numbers and dots."
     if path.suffix.strip(".0123456789") or path.name.upper() == "DICOMDIR" or not path.is_file():
@@ -112,7 +112,7 @@ def _without_sheets(folder: str, files: list[str]) -> list[str]:
     sheets = {name for name in pngs if is_sheet(Path(folder, name))} if len(pngs) <= FEW_PNGS else set()
     return [name for name in files if name[0] != "." and name not in sheets]
 
-
+# %% ../../nbs/library/03_video/12_finding.ipynb #0c00c5c3
 def walk(root: Path) -> Iterator[Place]:
     "Each folder at or below `root` that may hold footage, once."
     visited: set[str] = set()

@@ -116,7 +116,7 @@ def _lists(place: Place) -> Iterator[tuple[Path, Path, list[tuple[str, str]]]]:
         elif suffix in (".yaml", ".yml") and file.is_file():
             yield scope, file, list(_in_yaml(file))
 
-
+# %% ../../nbs/library/03_video/14_stated_splits.ipynb #577cbd7b
 def _named(line: str, index: PathIndex) -> list[str]:
     without_number = re.sub(r"[,\s]+-?\d+$", "", line)
     attempts = line, without_number, re.split(r"[,\s]", line)[0]
