@@ -56,12 +56,12 @@ class TrainingState:
 
     def describe(self) -> str:
         "The length of the run, its device, and how far it has come."
-        s, batch = self.settings, self.settings.total_batch(self.processes)
+        batch = self.settings.total_batch(self.processes)
         plan = f"{self.total:,} steps of {batch} on {self.accelerator.device.type}"
         if self.processes > 1:
             plan += f", in {self.processes} processes"
-        if s.mixed_precision != "no":
-            plan += f", in {s.mixed_precision}"
+        if self.stepper.precision != "no":
+            plan += f", in {self.stepper.precision}"
         if self.step == self.total:
             return f"{plan}, already done"
         return f"{plan}, resuming after {self.step}" if self.step else plan

@@ -25,7 +25,9 @@ class TrainSettings(Settings):
     processes: int | None = setting(
         None, "Ranks to start, with a GPU each. If unset, 1, or the launcher's", ge=1, le=256
     )
-    mixed_precision: Literal["no", "bf16", "fp16"] = setting("no", "no, or train in bf16 or fp16")
+    mixed_precision: Literal["no", "bf16", "fp16", "auto", "fastest"] = setting(
+        "no", "no, bf16 or fp16. auto is bf16 on a GPU that has it, and fastest on such a CPU too"
+    )
     seed: int = setting(0, "Decides the initial weights and every random choice", ge=0, lt=2**32)
 
     lr: float = setting(1.5e-4, "Peak learning rate", gt=0)

@@ -22,6 +22,7 @@ from torch.utils.checkpoint import checkpoint
 from ..core.errors import FprlError
 from ..ssm.mamba import MambaBlock
 from .batches import Batch
+from .precision import precision_on, unfuse_attention
 from .settings import TrainSettings
 
 # %% ../../nbs/library/08_training/10_step.ipynb #6acb338f
@@ -54,7 +55,10 @@ class Stepper:
             recompute_activations(model)
         self.wrapped, kind = accelerator.prepare_model(model), accelerator.device.type
         self.forward = torch.compile(self.wrapped) if settings.compile else self.wrapped
-        dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(settings.mixed_precision)
+        self.precision = precision_on(accelerator.device, settings.mixed_precision)
+        if settings.mixed_precision == "fastest" and self.precision == "bf16" and kind == "cpu":
+            unfuse_attention(model)
+        dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(self.precision)
         self.autocast: Callable[[], AbstractContextManager]
         self.autocast = partial(torch.autocast, kind, dtype) if dtype else nullcontext
         self.scaler = torch.amp.GradScaler(kind, enabled=settings.mixed_precision == "fp16")
