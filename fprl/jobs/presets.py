@@ -68,7 +68,9 @@ def method_of(preset: str) -> type[Method]:
 
 
 def _nearest_scale(scale: str) -> str:
-    return scale if scale in SCALES else "paper"
+    if scale in SCALES:
+        return scale
+    return "laptop" if scale == "best" else "paper"  # `best` must end on two cores
 
 
 def preset_for(method: str, preset: str) -> str:

@@ -39,6 +39,31 @@ _SMALL: Preset = {
     "lr_batch": None,
 }
 
+_LAPTOP: Preset = {
+    **_SMALL,
+    # A small student, and cheap helpers.
+    "encoder": "endomamba-mini",
+    "image_size": 192,
+    "view_frames": 1,
+    "queries": "scatter",
+    "head_width": 512,
+    # A teacher that is asked once for each frame, and a prior that finds polyps.
+    "teacher": "facebook/dinov2-small",
+    "teacher_cache": 1500,
+    "teacher_size": 256,
+    "prior": "attention",
+    "prior_weight": 0.9,
+    # The student learns from whole pictures, and not by heart.
+    "dense_weight": 8.0,
+    "context_grad": True,
+    "turn_views": True,
+    "drop_path": 0.3,
+    "weight_decay": 0.3,
+    "steps": 2400,
+    "beta2": 0.95,
+    "save_every": 100,
+}
+
 PRESETS: dict[str, Preset] = {
     "paper": {},
     "released": {
@@ -50,29 +75,16 @@ PRESETS: dict[str, Preset] = {
         "cl_weight": 0.025,  # 0.05 times the mean of the two directions
         "distill_weight": 1.0,
     },
-    "laptop": {
-        **_SMALL,
-        # A small student, and cheap helpers.
-        "encoder": "endomamba-mini",
-        "image_size": 192,
-        "view_frames": 1,
-        "queries": "scatter",
-        "head_width": 512,
-        # A teacher that is asked once for each frame, and a prior that finds polyps.
-        "teacher": "facebook/dinov2-small",
-        "teacher_cache": 1500,
-        "teacher_size": 256,
-        "prior": "attention",
-        "prior_weight": 0.9,
-        # The student learns from whole pictures, and not by heart.
-        "dense_weight": 8.0,
-        "context_grad": True,
-        "turn_views": True,
-        "drop_path": 0.3,
-        "weight_decay": 0.3,
-        "steps": 2400,
-        "beta2": 0.95,
-        "save_every": 100,
+    "laptop": _LAPTOP,
+    "best": {
+        **_LAPTOP,
+        "init": "facebook/dinov2-small",
+        "image_size": 224,
+        "teacher_size": 320,
+        "drop_path": 0.0,
+        "weight_decay": 0.05,
+        "steps": 1200,
+        "mixed_precision": "fastest",
     },
     "smoke": {
         **_SMALL,
@@ -151,7 +163,9 @@ class FPRL(PaperFPRL):
 
     @classmethod
     def adapt_preset(cls, preset: Preset, changes: Mapping[str, object]) -> Preset:
-        "A mask that spans frames gets the paper's two, where the preset has one."
+        "A mask that spans frames gets the paper's two, and an architecture that is asked for replaces the start."
+        if "encoder" in changes:
+            preset = {name: value for name, value in preset.items() if name != "init"}
         mask = MASKS.get(str(changes.get("masking")))
         if mask is not None and mask.spans_frames() and preset.get("view_frames") == 1:
             return preset | {"view_frames": 2}
