@@ -20,11 +20,13 @@ def load_kernels() -> None:
     """Run each Numba kernel once, without autograd or a second thread, neither of which survives a fork."""
     import torch
 
+    from fprl.phantom.lifelike import LifelikePhantom
     from fprl.phantom.phantom import Phantom
     from fprl.ssm import block_kernels, scan_cpu
 
     for seed in range(8):  # the colons that most tests look at
         Phantom(seed, frames=2, size=32)[0]
+    LifelikePhantom(0, frames=2, size=32)[0]
     x, row, taps = torch.zeros(1, 1, 16), torch.zeros(16), torch.zeros(5, 16)
     block_kernels.rms_norm(x[0], row, 0.1)
     block_kernels.rms_norm_backward(x[0], row, 0.1, x[0], x[0])

@@ -20,6 +20,7 @@ from ..core.errors import FprlError
 from ..core.files import PathLike, atomic, read_json, write_json
 from ..core.parallel import in_parallel
 from ..core.settings import Settings, setting
+from .lifelike import LifelikePhantom
 from .phantom import Phantom
 from .raycast import TOOL
 from ..video.video_writer import write_video
@@ -32,6 +33,9 @@ class PhantomSettings(Settings):
     seed: int = setting(0, "Data sets with different seeds share no video", ge=0)
     polyps: Literal["half", "all"] = setting(
         "half", "Which videos have a polyp. With all, there is nothing to classify"
+    )
+    look: Literal["plain", "lifelike"] = setting(
+        "plain", "Plain polyps are balls. Lifelike ones have the shapes, shadows and textures of real ones"
     )
 
 
@@ -48,7 +52,8 @@ _SPLITS = ("train", "test", "val", "train", "train")  # by pair of videos, so th
 def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, list[list[object]]]:
     "Write one video with its masks, and return its rows of each table."
     name, polyp = f"phantom_{number:03}", settings.polyps == "all" or number % 2 == 0
-    phantom = Phantom(1000 * settings.seed + number, settings.frames, settings.size, polyp)
+    kind = LifelikePhantom if settings.look == "lifelike" else Phantom
+    phantom = kind(1000 * settings.seed + number, settings.frames, settings.size, polyp)
     rows: dict[str, list[list[object]]] = defaultdict(list)
     rows["videos"].append([name, f"patient_{number:03}", _SPLITS[number // 2 % len(_SPLITS)]])
     rows["labels"].append([name, "polyp" if polyp else "normal"])
@@ -73,9 +78,8 @@ def _write_one(out: Path, settings: PhantomSettings, number: int) -> dict[str, l
 def make_phantom(out: PathLike, **settings: object) -> Path:
     "Write a synthetic data set to a new or empty folder. If the same one is already there, do nothing."
     out, parsed = Path(out).expanduser(), PhantomSettings.parse(settings)
-    record = {"format": 1, "synthetic": True, "settings": parsed.model_dump()}
-    if parsed.polyps == "half":  # as in the folders that were written without this setting
-        record["settings"] = parsed.model_dump(exclude={"polyps"})
+    unsaid = {"polyps", "look"} - set(parsed.model_dump(exclude_defaults=True))  # as in folders from before these
+    record = {"format": 1, "synthetic": True, "settings": parsed.model_dump(exclude=unsaid)}
     if out.is_dir() and any(not entry.name.startswith(".") for entry in out.iterdir()):
         if not (out / "phantom.json").exists() or read_json(out / "phantom.json") != record:
             raise FprlError(f"{out} already holds other files. Choose a new or empty folder for the phantom.")
