@@ -50,7 +50,7 @@ def _block() -> ndarray:
     rng, shape = np.random.default_rng(0), (48, 48, 48)
     frequency = np.sqrt(sum(f**2 for f in np.meshgrid(*map(np.fft.fftfreq, shape), sparse=True)))
     waves = np.fft.ifftn(np.fft.fftn(rng.normal(size=shape)) * np.exp(-(((frequency - 1 / 6) / 0.025) ** 2))).real
-    return np.float32([waves / waves.std(), *(smooth_noise(rng, shape, scale) for scale in (5, 2, 2, 2))])
+    return np.array([waves / waves.std(), *(smooth_noise(rng, shape, scale) for scale in (5, 2, 2, 2))], np.float32)
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ def _light(tissue: _Tissue, absorption: ndarray, hits: Hits, rays: ndarray, shad
     exposure = 1 / (0.8 * np.percentile(sample, 70) + 0.45 * np.percentile(sample, 97))
 
     density = tissue.blood + 0.25 * np.exp(-3 * exposure * light) + 0.2 * (1 - facing) ** 2 + 0.35 * (1 - shadows)
-    colour = np.exp(-absorption[:, None] * density + np.float32([[-0.1], [0.05], [-1.4]]) * tissue.residue)
-    colour[:, tool] = (0.04 + 0.2 * facing[tool] ** 3 + 0.35 * facing[tool] ** 24) * np.float32([[0.9], [0.95], [1]])
+    colour = np.exp(-absorption[:, None] * density + np.outer([-0.1, 0.05, -1.4], tissue.residue))
+    colour[:, tool] = np.outer([0.9, 0.95, 1], 0.04 + 0.2 * facing[tool] ** 3 + 0.35 * facing[tool] ** 24)
 
     wet = normal + tissue.bumps * ~tool
     mirror = (-(wet * rays).sum(0) / np.sqrt((wet * wet).sum(0))).clip(0, 1)
@@ -115,10 +115,10 @@ class LifelikePhantom(Phantom):
         super().__init__(seed, frames, size, polyp)
         rng = np.random.default_rng([seed, 0, 1])
         green = rng.uniform(0.85, 1.35)  # from pale to red, and with the blue from pink to tan
-        self.absorption = np.float32([rng.uniform(0.05, 0.17), green, green + rng.uniform(0.1, 0.75)])
+        self.absorption = np.array([rng.uniform(0.05, 0.17), green, green + rng.uniform(0.1, 0.75)])
         self.gain, self.vessels = rng.uniform(0.9, 1.3), rng.uniform(0.6, 1.1)
         self.stops[1:4] = np.add(self.stops[1:4], [0.25, 0.1, 0.05])
-        self.rays = self.rays * np.float32([1, 1, 1.2])  # a longer lens
+        self.rays[:, 2] *= 1.2  # a longer lens
         self.rays /= np.linalg.norm(self.rays, axis=1, keepdims=True)
 
         self.growths: list[Polyp] = []
@@ -153,7 +153,7 @@ class LifelikePhantom(Phantom):
         scene = Scene(self.centre, self.radius, self.polyps, self._tool(progress, eye, axes))
         hits = cast_scene(scene, self.growths, eye, rays)
 
-        points = np.float32(eye)[:, None] + hits.depth * rays.T
+        points = eye.astype(np.float32)[:, None] + hits.depth * rays.T
         tissue = self._wall(points, hits.depth)
         for number, (polyp, skin) in enumerate(zip(self.growths, self.skins, strict=True), 1):
             where = np.flatnonzero(hits.surface == number)

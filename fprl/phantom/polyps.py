@@ -49,7 +49,7 @@ def grow(kind: str, foot: ndarray, up: ndarray, size: float, rng: np.random.Gene
         offsets = 0.3 * _around(rng, 3, -0.3, 0.4) * [rng.uniform(1, 1.8), 0.8, 1]
         balls, melt = _cluster(rng, [0, 0, rng.uniform(0.1, 0.45)], 0.78, offsets, 0.6), 0.35
     elif kind == "lobed":
-        offsets = 0.47 * _around(rng, rng.integers(7, 14), -0.25, 0.9) * [rng.uniform(1, 1.3), 1, 0.9]
+        offsets = 0.47 * _around(rng, int(rng.integers(7, 14)), -0.25, 0.9) * [rng.uniform(1, 1.3), 1, 0.9]
         balls, melt = _cluster(rng, [0, 0, 0.3], 0.7, offsets, 0.47), 0.06
     elif kind == "stalked":
         lean, along = rng.choice([-1, 1]) * rng.uniform(0.7, 1.3), np.linspace(-0.35, 0.85, 8)
