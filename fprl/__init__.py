@@ -14,6 +14,8 @@ from fprl.aliases import Aliases
 
 sys.meta_path.insert(0, Aliases())
 
+_VERSION = "0.1.0"  # here, as a copy that is not installed has no other way to know it
+
 _HOMES = {
     "ENCODERS": "encoders.contract",
     "FORMATS": "labels.formats",
@@ -45,7 +47,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("importlib.metadata").version("fprl")
+        return _VERSION
     if name not in _HOMES:
         raise AttributeError(f"module 'fprl' has no attribute '{name}'")
     return getattr(import_module(f"fprl.{_HOMES[name]}"), name)

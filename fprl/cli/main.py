@@ -13,10 +13,10 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Collection, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import fprl
 from ..core.errors import FprlError, did_you_mean, first_few, memory_errors, plain_warnings, warn
 from ..core.plugins import OWN, load_plugin
 from ..core.signals import StopRequest
@@ -173,7 +173,6 @@ def _settings(of: str) -> None:
 
 
 def _list() -> None:
-    import fprl
     from fprl.encoders.weights import ARCHITECTURES
     from fprl.jobs.presets import all_presets
 
@@ -326,7 +325,7 @@ def _add_uses(command: Command) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("fprl", description="Self-supervised learning on endoscopic and surgical video.")
-    parser.add_argument("--version", action="version", version=f"fprl {version('fprl')}")
+    parser.add_argument("--version", action="version", version=f"fprl {fprl.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(action: Callable[..., None], summary: str, settings: str | None = None) -> argparse.ArgumentParser:

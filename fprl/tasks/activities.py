@@ -65,7 +65,7 @@ class ActivitySettings(ClipSettings):
 
 # %% ../../nbs/4_tasks/11_activities.ipynb #6ef66583
 ACTIVITY_PRESETS: Presets = {
-    "paper": TABLE_5 | {"encoder": "endomamba-s"},
+    "paper": TABLE_5 | {"encoder": "endomamba-s", "checkpoint_activations": True},
     "laptop": {
         "image_size": 128,
         "sample_fps": None,

@@ -119,6 +119,11 @@ def _along_time(*clips: list[Level]) -> list[Level]:
     return [Level(*(torch.cat(maps, dim=1) for maps in zip(*same, strict=True))) for same in zip(*clips, strict=True)]
 
 
+def _trimmed(boxes: Tensor) -> Tensor:
+    "Padded boxes (b, m, 5) without most of the padding. Nearly every batch keeps 8, and so has the same shape."
+    return boxes[:, :8] if (boxes[:, 8:, 4] < 0).all() else boxes
+
+
 class Detector(TaskModel):
     settings: DetectSettings
     free_axes = ("frames",)
@@ -142,9 +147,11 @@ class Detector(TaskModel):
         levels = self.first(self.pyramid(*(as_map(grid.flatten(0, 1)) for grid in grids)))
         return _each(levels, lambda x: x.unflatten(0, pixels.shape[:2]))
 
+    def on_host(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        return batch | {name: _trimmed(batch[name]) for name in ("boxes", "ignored") if name in batch}
+
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         pixels, truth = batch["frames"], batch["boxes"]
-        truth = truth[:, : max(1, int((truth[..., 4] >= 0).sum(1).max()))]
         if pixels.shape[1] == 1:  # a still supports itself
             levels = _along_time(*[self.stage_one(pixels, singly=True)] * 2)
         elif self.settings.joint_supports:
@@ -154,8 +161,7 @@ class Detector(TaskModel):
                 supports = self.stage_one(pixels[:, 1:], singly=True)
             levels = _along_time(self.stage_one(pixels[:, :1], singly=True), supports)
         target = _each(levels, lambda x: x[:, 0])
-        ignored = batch.get("ignored", truth[:, :0])
-        unsure = inside_ignored(target, self.strides, ignored) if (ignored[..., 4] >= 0).any() else None
+        unsure = inside_ignored(target, self.strides, batch["ignored"]) if "ignored" in batch else None
         first = fcos_losses(target, self.strides, truth, unsure)
         logits, corrections = self.second(levels)
         second = refinement_losses(logits, corrections, flatten([level.boxes for level in target]), truth, unsure)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['RARE', 'level_count', 'Pyramid', 'StagePyramid', 'head_conv', 'centres', 'Level', 'FCOSHead', 'flatten',
-           'flat_outputs', 'assign', 'focal_loss', 'fcos_losses', 'inside_ignored']
+           'flat_outputs', 'assign', 'focal_loss', 'giou_loss', 'fcos_losses', 'inside_ignored']
 
 # %% ../../nbs/4_tasks/06_fcos.ipynb #26cc3230
 import math
@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
-from torchvision.ops import FeaturePyramidNetwork, generalized_box_iou_loss, sigmoid_focal_loss
+from torchvision.ops import FeaturePyramidNetwork, sigmoid_focal_loss
 
 # %% ../../nbs/4_tasks/06_fcos.ipynb #21b59842
 def level_count(image_size: int, patch: int) -> int:
@@ -122,6 +122,11 @@ def flat_outputs(levels: list[Level]) -> tuple[Tensor, Tensor, Tensor]:
     return logits, centerness, flatten([level.boxes for level in levels])
 
 # %% ../../nbs/4_tasks/06_fcos.ipynb #96bbd042
+def _to_sides(points: Tensor, boxes: Tensor) -> Tensor:
+    "The distances from `points` (x, y, x, y) to the four sides of `boxes`. All are positive inside."
+    return torch.cat([points[..., :2] - boxes[..., :2], boxes[..., 2:] - points[..., 2:]], dim=-1)
+
+
 def assign(shapes: list[torch.Size], strides: list[float], truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """For each location: whether it is positive (b, n), its true box and class (b, n, 5), and its centerness.
 
@@ -130,7 +135,7 @@ def assign(shapes: list[torch.Size], strides: list[float], truth: Tensor) -> tup
     grids = [centres(h, w, stride, truth.device) for (h, w), stride in zip(shapes, strides, strict=True)]
     stride = flatten([torch.full_like(grid[:1], stride) for grid, stride in zip(grids, strides, strict=True)])
     points, boxes = flatten(grids)[:, None], truth[:, None, :, :4]
-    sides = (points - boxes) * truth.new_tensor([1, 1, -1, -1])  # (b, n, m, 4)
+    sides = _to_sides(points, boxes)  # (b, n, m, 4)
     off_centre = (points[..., :2] - (boxes[..., :2] + boxes[..., 2:]) / 2).abs().amax(-1)
     reach = sides.amax(-1) / stride
     suits = ((reach <= 8) | (stride == strides[-1])) & ((reach > 4) | (stride == strides[0]))
@@ -149,18 +154,30 @@ def focal_loss(logits: Tensor, labels: Tensor, positive: Tensor, unsure: Tensor 
     return (losses if unsure is None else losses * (wanted | ~unsure)).sum() / positive.sum().clamp(min=1)
 
 
+def _area(first: Tensor, last: Tensor) -> Tensor:
+    width, height = (last - first).clamp(min=0).unbind(-1)
+    return width * height
+
+
+def giou_loss(boxes: Tensor, truth: Tensor) -> Tensor:
+    "For each pair: one minus their IoU, plus the share of the box around both that neither covers."
+    (a, b), (c, d) = boxes.chunk(2, dim=-1), truth.chunk(2, dim=-1)
+    shared, around = _area(a.maximum(c), b.minimum(d)), _area(a.minimum(c), b.maximum(d))
+    union = _area(a, b) + _area(c, d) - shared
+    return 1 - shared / (union + 1e-7) + (around - union) / (around + 1e-7)
+
+
 def fcos_losses(
     levels: list[Level], strides: list[float], truth: Tensor, unsure: Tensor | None = None
 ) -> dict[str, Tensor]:
     "Stage one's three losses, for true boxes (b, m, 5)."
     positive, target, centerness = assign([level.logits.shape[-2:] for level in levels], strides, truth)
     logits, guess, boxes = flat_outputs(levels)
-    weight = centerness[positive]
-    giou = generalized_box_iou_loss(boxes[positive], target[positive][:, :4])
-    entropy = F.binary_cross_entropy_with_logits(guess[positive][:, 0], weight, reduction="sum")
+    weight, giou = centerness * positive, giou_loss(boxes, target[..., :4])
+    entropy = F.binary_cross_entropy_with_logits(guess[..., 0], weight, reduction="none")
     return {
         "focal": focal_loss(logits, target[..., 4], positive, unsure),
-        "centerness": entropy / max(len(weight), 1),
+        "centerness": (entropy * positive).sum() / positive.sum().clamp(min=1),
         "giou": (weight * giou).sum() / weight.sum().clamp(min=1e-6),
     }
 
@@ -169,6 +186,6 @@ def inside_ignored(levels: list[Level], strides: list[float], ignored: Tensor) -
     "For each location and class (b, n, classes), whether it lies in one of the boxes (b, k, 5), padded with class -1."
     shapes = [level.logits.shape[-2:] for level in levels]
     grids = [centres(h, w, stride, ignored.device) for (h, w), stride in zip(shapes, strides, strict=True)]
-    sides = (flatten(grids)[:, None] - ignored[:, None, :, :4]) * ignored.new_tensor([1, 1, -1, -1])
+    sides = _to_sides(flatten(grids)[:, None], ignored[:, None, :, :4])
     of_class = ignored[..., 4:] == torch.arange(levels[0].logits.shape[-3], device=ignored.device)
     return (sides.amin(-1) > 0).float() @ of_class.float() > 0

@@ -71,6 +71,7 @@ PHASE_PRESETS: Presets = {
         "lr": 1e-5,
         "weight_decay": 5e-4,
         "batch_size": 40,
+        "checkpoint_activations": True,  # 400 frames
         "epochs": 25,
         "validations": 25,
         "zoom_min": 250 / 224,

@@ -85,6 +85,13 @@ SEGMENT_PRESETS: Presets = {
 }
 
 # %% ../../nbs/4_tasks/05_segment.ipynb #e4d1e600
+def _chosen(clips: Tensor, which: Tensor | None) -> Tensor:
+    "Of the frames (b, t, ...), all, or those that a mask (b, t) marks, or those with these numbers."
+    if which is None:
+        return clips.flatten(0, 1)
+    return clips[which] if which.dtype == torch.bool else clips.flatten(0, 1).index_select(0, which)
+
+
 class Segmenter(TaskModel):
     settings: SegmentSettings
 
@@ -96,20 +103,25 @@ class Segmenter(TaskModel):
         self.decoder = MaskDecoder(encoder.width, classes, settings.decoder_width, settings.skip_width, widths)
 
     def logits(self, pixels: Tensor, decode: Tensor | None = None) -> Tensor:
-        "Clips (b, t, 3, H, W) to logits (n, classes, H, W), for the n frames that `decode` (b, t) marks, or for all."
+        "Clips (b, t, 3, H, W) to logits (n, classes, H, W), for all frames, or those that `decode` marks or numbers."
         if self.settings.min_max:
             low, high = pixels.amin((2, 3, 4), keepdim=True), pixels.amax((2, 3, 4), keepdim=True)
             pixels = (pixels - low) / (high - low).clamp(min=1)
         skips = self.encoder.features(self.prepare(pixels), [*self.skip_blocks, -1])
-        skips = [x.flatten(0, 1) if decode is None else x[decode] for x in skips]
+        skips = [_chosen(x, decode) for x in skips]
         logits = self.decoder(self.encoder.norm(skips[-1]), skips)
         return logits if self.encoder.patch == 16 else F.interpolate(logits, pixels.shape[-2:], mode="bilinear")
 
     def outputs(self, pixels: Tensor) -> dict[str, Tensor]:
         return {"logits": self.logits(pixels).unflatten(0, pixels.shape[:2])}
 
+    def on_host(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        "Adds the numbers of the labelled frames. To count them on a GPU would make the host wait."
+        return batch | {"decoded": batch["labelled"].flatten().nonzero()[:, 0]}
+
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        return mask_losses(self.logits(batch["frames"], batch["labelled"]), batch["masks"][batch["labelled"]])
+        decode = batch.get("decoded", batch["labelled"])
+        return mask_losses(self.logits(batch["frames"], decode), _chosen(batch["masks"], decode))
 
 
 def to_mask(logits: Tensor, size: tuple[int, ...]) -> ndarray:

@@ -12,27 +12,25 @@ import torch
 import torch.nn.functional as F
 from einops import einsum, rearrange
 from torch import Tensor, nn
-from torchvision.ops import box_iou, deform_conv2d, nms
+from torchvision.ops import box_iou, nms
 
 from .fcos import RARE, Level, centres, flat_outputs, flatten, focal_loss, head_conv
 
 # %% ../../nbs/4_tasks/07_stft.ipynb #cf55b8f9
 def box_guides(boxes: Tensor, stride: float) -> Tensor:
     "From stage one's `boxes` (b, t, 4, h, w), the target first, to guides of the same shape."
-    height, width = boxes.shape[-2:]
-    corners = (boxes.detach() / stride).clamp(min=0).minimum(boxes.new_tensor([width, height] * 2).view(4, 1, 1))
-    own = corners - centres(height, width, 1, boxes.device)
+    cells = centres(boxes.shape[-2], boxes.shape[-1], 1, boxes.device)
+    own = (boxes.detach() / stride).clamp(min=0).minimum(cells[:, -1:, -1:] + 0.5) - cells  # within the map
     return torch.cat([own[:, :1], own[:, :1] - own[:, 1:]], dim=1)
 
 
 def deformable_conv(x: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
     "A 3 × 3 convolution of `x` (n, c, h, w), whose taps move by `offsets` (n, groups × 9 × (y, x), h, w)."
-    if x.is_cuda:
-        return deform_conv2d(x, offsets, weight, padding=(1, 1))
-    n, _, h, w = x.shape  # on a CPU, sampling and one matrix product are several times quicker than torchvision's
+    n, _, h, w = x.shape
     taps = torch.cartesian_prod(*[torch.arange(-1, 2, device=x.device)] * 2)[:, None, None]
     places = rearrange(offsets, "n (g k yx) h w -> (n g) k h w yx", k=9, yx=2) + taps
-    grid = 2 * (places.flip(-1) + centres(h, w, 1, x.device)[:2].permute(1, 2, 0)) / x.new_tensor([w, h]) - 1
+    cells = centres(h, w, 1, x.device)[:2].permute(1, 2, 0)
+    grid = 2 * (places.flip(-1) + cells) / (cells[-1, -1] + 0.5) - 1
     sampled = F.grid_sample(x.reshape(grid.shape[0], -1, h, w), grid.flatten(1, 2), align_corners=False)
     return (weight.flatten(1) @ sampled.reshape(n, -1, h * w)).view(n, -1, h, w)
 
@@ -88,11 +86,11 @@ def refinement_losses(
     overlaps = torch.stack([box_iou(a, b[:, :4]).where(b[:, 4] >= 0, 0) for a, b in zip(first, truth, strict=True)])
     overlap, best = overlaps.max(-1)
     positive, target = overlap >= 0.1, truth.take_along_dim(best[..., None], 1)
-    wanted = (target[positive][:, :4] - first[positive]) / _half_size(first[positive])
-    error = F.smooth_l1_loss(corrections[positive], wanted, beta=0.11, reduction="sum")
+    wanted = ((target[..., :4] - first) / _half_size(first)).where(positive[..., None], 0)
+    error = F.smooth_l1_loss(corrections.where(positive[..., None], 0), wanted, beta=0.11, reduction="sum")
     return {
         "refined_focal": focal_loss(logits, target[..., 4], positive, unsure),
-        "refined_box": error / max(len(wanted), 1),
+        "refined_box": error / positive.sum().clamp(min=1),
     }
 
 # %% ../../nbs/4_tasks/07_stft.ipynb #e8d64f7c

@@ -89,6 +89,10 @@ class TaskModel(nn.Module):
         level = self.encoder.level(name.removeprefix("encoder."))
         return (self.settings.encoder_lr_scale or 1) * self.settings.layer_decay ** (self.encoder.depth - level)
 
+    def on_host(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        "The batch, with whatever decides a shape worked out before it goes to the device."
+        return batch
+
     def prepare(self, pixels: Tensor, per_frame: bool = True) -> Tensor:
         "The encoder's input for a clip (b, t, 3, H, W). With `per_frame`, each frame fills a tubelet of its own."
         clip = self.encoder.normalise(pixels.to(self.encoder.mean.device))

@@ -14,6 +14,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+import fprl
 from ..core.errors import FprlError
 from ..core.files import PathLike, atomic, check_format, read_json, write_json
 from ..core.settings import Settings
@@ -24,8 +25,8 @@ RUN_FORMAT = 1
 
 def package_versions() -> dict[str, str]:
     "The versions of Python and of the packages that decide a result."
-    versions = {"python": platform.python_version()}
-    for name in ("fprl", "torch", "torchvision", "numba", "numpy", "accelerate", "timm", "av"):
+    versions = {"python": platform.python_version(), "fprl": fprl.__version__}
+    for name in ("torch", "torchvision", "numba", "numpy", "accelerate", "timm", "av"):
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
     return versions

@@ -68,6 +68,7 @@ class Stepper:
         self.optimiser.zero_grad()
         means: dict[str, Tensor] = {}
         for i, (batch, seed) in enumerate(zip(batches, seeds, strict=True), 1):
+            batch = getattr(self.model, "on_host", lambda x: x)(batch)
             torch.manual_seed(seed)
             with self.accelerator.no_sync(self.wrapped) if i < len(batches) else nullcontext():  # ranks talk once
                 with self.autocast():
