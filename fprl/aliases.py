@@ -46,6 +46,7 @@ MOVED = {
     "data.video_writer": "video.video_writer",
     "data.views": "samples.views",
     "data.workbooks": "labels.workbooks",
+    "jobs.finetune:VALIDATION": "jobs.tuning:VALIDATION",
     "jobs.predict:AddRow": "tasks.released_tables:AddRow",
     "jobs.predict:OVERLAY_SIDE": "tasks.writers:OVERLAY_SIDE",
     "jobs.presets:CorpusSettings": "methods.settings:CorpusSettings",

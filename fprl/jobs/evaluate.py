@@ -21,7 +21,6 @@ from ..core.files import PathLike, check_format, read_json
 from ..core.lock import locked
 from ..core.settings import setting
 from ..encoders.weights import fingerprint
-from .finetune import VALIDATION
 from fprl.jobs.results import (
     Result,
     aligned,
@@ -34,6 +33,7 @@ from fprl.jobs.results import (
     scored,
     write_result,
 )
+from .tuning import VALIDATION
 from ..labels.kinds import BoxSource, ReadSettings, Unlisted, read_options
 from ..labels.labelled import Findings, Labelled
 from ..labels.seen import FOOTAGE_FILE, Seen, seen_by

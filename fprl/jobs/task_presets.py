@@ -8,9 +8,11 @@ __all__ = ['resolve_task', 'listed_presets', 'as_begun']
 # %% ../../nbs/library/12_jobs/04_task_presets.ipynb #3ed13c04
 from collections.abc import Collection, Mapping
 
+from ..core.errors import FprlError
 from .presets import apply_preset, nearest_presets
 from ..tasks.presets import presets_in_force
-from ..tasks.task import TaskSettings, task_type
+from ..tasks.self_training import Teachable
+from ..tasks.task import TASKS, TaskSettings, task_type
 from ..training.run import Run
 
 # %% ../../nbs/library/12_jobs/04_task_presets.ipynb #e162afc5
@@ -20,7 +22,17 @@ def resolve_task(task: str, preset: str, changes: Mapping[str, object]) -> TaskS
     presets = presets_in_force(task, kind.presets)
     if preset not in presets:
         preset = next((name for name in nearest_presets(preset) if name in presets), "paper")
-    return kind.settings_type.parse(apply_preset(presets, preset, changes))
+    if unusable := {"unlabelled", "teacher"} & changes.keys() - kind.settings_type.model_fields.keys():
+        able = " and ".join(name for name, other in TASKS.items() if issubclass(other, Teachable))
+        raise FprlError(f"Setting {min(unusable)} is for {able}. For {task}, pretrain on the unlabelled videos.")
+    values = dict(presets[preset])
+    if issubclass(kind, Teachable) and str(changes.get("teacher")).lower() not in ("none", "null"):
+        values |= kind.as_pupil.get(preset, {})
+    if changes.keys() & {"steps", "epochs"}:
+        values.pop("minutes", None)
+    elif "minutes" in changes and values.get("steps"):  # the time decides, and not a preset's few steps
+        values["steps"] = None
+    return kind.settings_type.parse(apply_preset({preset: values}, preset, changes))
 
 
 def listed_presets(task: str) -> dict[str, TaskSettings]:

@@ -25,7 +25,7 @@ from ..core.text import plain_name
 from ..encoders.contract import Encoder
 from ..labels.class_labels import VideoClasses
 from ..labels.labelled import Labelled
-from ..samples.augment import plain_view, three_views
+from ..samples.augment import plain_view, random_view, three_views
 from .clip_head import TABLE_5, TABLE_5_UCF101, ClipModel, ClipSettings, training_clip
 from .drawing import plot_confusion, plot_timelines
 from fprl.tasks.metrics import (
@@ -38,13 +38,14 @@ from fprl.tasks.metrics import (
     mean_present,
     ratio,
 )
-from .presets import Presets
+from .presets import ON_GPU, PUPIL, Presets
+from .self_training import CLEAN, HARSH, Teachable, TeachSettings
 from .task import TASKS, Baseline, Predictions, Sample, Task, finite, single_frames
 from .writers import VerdictWriter, Writer
 from ..video.video import Video
 
 # %% ../../nbs/4_tasks/03_classify.ipynb #67a1b777
-class ClassifySettings(ClipSettings):
+class ClassifySettings(TeachSettings, ClipSettings):
     clip_seconds: float = setting(8.53, "The stretch of video that a clip is spread over", gt=0)
     test_clips: int | None = setting(None, "Clips that judge a video. If unset, enough to cover it", ge=1, le=1000)
     three_crops: bool = setting(False, "Judge each clip by both its ends as well as its centre")
@@ -88,6 +89,7 @@ CLASSIFY_PRESETS: Presets = {
     },
     "released": {"lr_batch": 256},
     "laptop": {"image_size": 128, "clip_frames": 4, "pool": "max", "turn": True, "balance": True},
+    "best": {"image_size": 224, "batch_size": 4, "head_norm": True, "zoom_max": 1.2, "lr": 5e-4},
     "smoke": {"clip_frames": 2, "batch_size": 8, "balance": True},
     "surgmae": TABLE_5 | {"clip_seconds": 16 * 4 / 25},  # every fourth frame, at 25 a second
     "surgmae-ucf101": TABLE_5_UCF101 | {"test_clips": 5, "three_crops": True, "headline": "accuracy"},
@@ -128,7 +130,7 @@ def _gather(records: list[Verdict]) -> tuple[ndarray, ndarray]:
     return np.array([record.truth for record in records]), np.array([record.probabilities for record in records])
 
 # %% ../../nbs/4_tasks/03_classify.ipynb #14049142
-class ClassifyClips(Task[Classifier, Verdict]):
+class ClassifyClips(Task[Classifier, Verdict], Teachable):
     "How clips are drawn for training, and cut for prediction."
 
     labels = VideoClasses
@@ -140,6 +142,12 @@ class ClassifyClips(Task[Classifier, Verdict]):
     criterion = "accuracy"
     published = "f1"
     probed = True
+    on_gpu = ON_GPU | {"image_size": 320, "clip_frames": 8, "batch_size": 8}
+    as_pupil = {
+        "laptop": PUPIL | {"minutes": 12.0, "lr": 2e-3},
+        "best": PUPIL | {"lr": 2e-3},
+        "smoke": {"confidence": 0.0},
+    }
 
     def for_stills(self) -> dict[str, object]:
         "Given a video, such a model judges a frame of each second."
@@ -151,11 +159,28 @@ class ClassifyClips(Task[Classifier, Verdict]):
     def places(self, item: Labelled) -> ndarray:
         return np.zeros(1, int)
 
+    def _random_clip(self, video: Video, rng: np.random.Generator) -> ndarray:
+        s, window = self.settings, self._window(video)
+        indices = clip_indices(int(rng.integers(len(video) - window + 1)), window, s.clip_frames, rng.random())
+        return video.frames(indices, s.short_side)
+
     def sample(self, item: Labelled, place: int, rng: np.random.Generator) -> Sample:
-        s, window = self.settings, self._window(item.video)
-        indices = clip_indices(int(rng.integers(len(item.video) - window + 1)), window, s.clip_frames, rng.random())
-        frames = training_clip(item.video.frames(indices, s.short_side), s, rng, keep_shape=True)
+        frames = training_clip(self._random_clip(item.video, rng), self.settings, rng, keep_shape=True)
         return {"frames": frames, "label": int(item.targets[0])}
+
+    def unlabelled_sample(self, video: Video, rng: np.random.Generator) -> Sample:
+        s, frames = self.settings, self._random_clip(video, rng)
+        if s.teacher:
+            return {"distorted": training_clip(frames, s, rng, keep_shape=True)}
+        clean, harsh = s.model_copy(update=CLEAN), s.model_copy(update=HARSH | {"erase": 0.5})
+        return {
+            "clean": random_view(frames, clean, rng, keep_shape=True).frames,
+            "distorted": training_clip(frames, harsh, rng, keep_shape=True),
+        }
+
+    @property
+    def training_size(self) -> int:
+        return self.settings.image_size
 
     @torch.no_grad()
     def predict(self, model: Classifier, video: Video, frames: ndarray | None = None) -> Iterator[tuple[int, ndarray]]:
@@ -180,7 +205,7 @@ class ClassifyClips(Task[Classifier, Verdict]):
 class BalancedClips(ClassifyClips):
     "What each class weighs, and which one is named."
 
-    narrow = ("threshold",)
+    narrow = ("threshold", "teacher")
     newer = ("balance",)
 
     def __init__(self, settings: ClassifySettings, classes: list[str]) -> None:

@@ -70,6 +70,7 @@ class ClipModel(TaskModel):
     "Takes `{'frames': uint8 (b, t, 3, H, W), 'label': (b,)}`."
 
     settings: ClipSettings
+    unsure = -1  # the label that a teacher gives when it does not know
 
     def __init__(self, encoder: Encoder, settings: ClipSettings, classes: int, weights: Sequence[float] = ()) -> None:
         super().__init__(encoder, settings)
@@ -84,6 +85,10 @@ class ClipModel(TaskModel):
     def logits(self, pixels: Tensor) -> Tensor:
         "Clips (b, t, 3, H, W) to (b, classes)."
         return self.head(self.dropout(self.features(pixels)))
+
+    def losses(self, logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        "For labels from a teacher."
+        return {"loss": F.cross_entropy(logits, labels, ignore_index=self.unsure, reduction="none").mean()}
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         s, pixels, targets = self.settings, batch["frames"], batch["label"]

@@ -29,7 +29,7 @@ from ..labels.labelled import Findings, Labelled, LabelledSet
 from ..labels.splits import SplitSettings
 from ..samples.augment import AugmentSettings
 from .metrics import Scores
-from .presets import Presets
+from .presets import ON_GPU, Presets
 from .writers import TimelineWriter, Writer
 from ..training.batches import Samples
 from ..training.settings import TrainSettings
@@ -41,15 +41,24 @@ class TaskSettings(ReadSettings, SplitSettings, AugmentSettings, TrainSettings):
 
     lr_batch: int | None = setting(None, "If set, lr and min_lr are multiplied by the total batch over this", ge=1)
     encoder: str = setting("endomamba-s", "The architecture to train from scratch, when no weights are given")
+    default_weights: str | None = setting(
+        None, "If set, the weights, when neither they nor encoder are given", min_length=1
+    )
+    minutes: float | None = setting(
+        None, "If set, train for at most about this long, as timed at the start. steps and epochs replace it", gt=0
+    )
+    fit_gpu: bool = setting(False, "On a CUDA GPU, take larger pictures and batches, and more epochs")
     architecture: str | None = setting(
         None, "timm's name for the weights' model, if their file does not tell", min_length=1
     )
     frozen: bool = setting(False, "Train the head alone")
+    frozen_share: float = setting(0.0, "Share of the encoder's blocks, from the first, that is not trained", ge=0, lt=1)
     encoder_lr_scale: float | None = setting(
         1.0,
         "The encoder's share of lr. If unset: 1 from scratch, 0.003 for DINOv2/3, else 1e6 / parameters, at most 1",
         gt=0,
     )
+    least_lr_scale: float = setting(0.0, "If encoder_lr_scale is unset, it is at least this", ge=0, le=1)
     layer_decay: float = setting(1.0, "Each block's rate, as a share of the next one's", gt=0, le=1)
     drop_path: float = setting(0.1, "Chance of skipping the encoder's last block. DINOv2 skips none", ge=0, lt=1)
     crop_sources: bool | None = setting(
@@ -70,16 +79,26 @@ class TaskModel(nn.Module):
     "An encoder and a head. Calling it on a batch gives named losses."
 
     free_axes: ClassVar[tuple[str, ...]] = ("batch", "frames")  # those of which `outputs` takes any length
+    hurried = False  # if so, a model that would average several looks at a picture takes one
 
     def __init__(self, encoder: Encoder, settings: TaskSettings) -> None:
         super().__init__()
         self.encoder, self.settings = encoder, settings
+        first = int(settings.frozen_share * encoder.depth)  # the first block that trains
         for name, parameter in encoder.named_parameters():
-            parameter.requires_grad_(not settings.frozen and name != "mask_token")  # nothing is masked here
+            fixed = settings.frozen or (first > 0 and encoder.level(name) < first)
+            parameter.requires_grad_(not fixed and name != "mask_token")  # nothing is masked here
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         self.encoder.train(mode and not self.settings.frozen)
+        return self
+
+    def hurry(self) -> Self:
+        "From now on, look once."
+        for part in self.modules():
+            if isinstance(part, TaskModel):
+                part.hurried = True
         return self
 
     def rate_scale(self, name: str) -> float:
@@ -161,7 +180,8 @@ class Trainable(Staged[Model], ABC):
     labels: ClassVar[type[LabelKind]]
     settings_type: ClassVar[type[TaskSettings]] = TaskSettings
     presets: ClassVar[Presets] = {}  # how it differs from what all tasks share
-    listed: ClassVar[Sequence[str]] = ("paper", "released", "laptop", "smoke")  # the presets in `fprl settings`
+    on_gpu: ClassVar[Mapping[str, object]] = ON_GPU  # what the setting fit_gpu changes
+    listed: ClassVar[Sequence[str]] = ("paper", "released", "laptop", "best", "smoke")  # the presets in `fprl settings`
     headline: str  # the metric to quote
     criterion: str  # the validation metric that picks the model
     published: ClassVar[str | None] = None  # the metric that the papers report, if one is compared with
