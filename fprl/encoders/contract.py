@@ -75,7 +75,7 @@ def fit_clip(clip: Tensor, patch: int, tubelet: int) -> tuple[Tensor, Grid]:
 def require_even_frames(visible: Tensor, grid: Grid) -> None:
     "For encoders that work frame by frame. Checked on a CPU only: elsewhere, looking would stall the device."
     frames, rows, columns = grid
-    if visible.device.type == "cpu" and not torch.compiler.is_compiling():
+    if visible.is_cpu and type(visible) is Tensor and not torch.compiler.is_compiling():
         expected = torch.arange(frames).repeat_interleave(visible.shape[1] // frames).expand(len(visible), -1)
         if not torch.equal(visible // (rows * columns), expected):
             raise FprlError("This encoder needs the same number of visible patches in every frame, in frame order.")

@@ -43,6 +43,7 @@ from ..tasks.self_training import TeachSettings, pictures_in
 from ..tasks.task import Task, TaskSettings, unit_of
 from ..tasks.task_labels import read_labels
 from ..training.launch import joined, launch, should_launch
+from ..training.precision import suited
 from ..training.processes import rank
 from ..training.run import Run
 from ..training.settings import OPERATIONAL
@@ -257,7 +258,7 @@ def finetune(
     "Train a `task` on the labels under `data`, from `weights` or from scratch, and test it. The same call resumes."
     if (run := Run(out)).config_file.exists():
         settings = {**read_as_begun(run.config["settings"]), **settings}
-    s = as_begun(resolve_task(task, preset, settings), run, given=settings)
+    s = as_begun(suited(resolve_task(task, preset, settings), run), run, given=settings)
     if weights is not None and "encoder" in settings:
         raise FprlError("The weights decide the architecture. Give weights or the setting encoder, not both.")
     if weights is None and "encoder" not in settings:

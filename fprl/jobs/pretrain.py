@@ -39,6 +39,7 @@ from ..tasks.task import TASKS
 from ..training.batches import Samples, batch_keys, load_batches
 from ..training.launch import joined, launch, should_launch
 from ..training.loop import Trainer, Validate
+from ..training.precision import suited
 from ..training.run import Run
 from ..training.settings import OPERATIONAL
 from ..video.corpus import Corpus
@@ -172,7 +173,7 @@ def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: 
     run = Run(out)
     if run.config_file.exists():
         settings = apply_preset({preset: as_begun(run.config, preset)}, preset, settings)
-    s = resolve(preset, settings)
+    s = suited(resolve(preset, settings), run)
 
     def require_this_run() -> None:
         run.require_job(s.method, data)

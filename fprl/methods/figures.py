@@ -41,6 +41,7 @@ _TITLES = {
     "grad_norm": "gradient norm",
     "lr": "learning rate",
     "memory_gb": "memory, GB",
+    "data_wait": "share spent waiting for data",
     "skipped": "samples skipped so far",
     "samples_per_second": "samples per second",
 }

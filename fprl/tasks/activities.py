@@ -60,6 +60,7 @@ class ActivitySettings(ClipSettings):
             "warmup": 0.0,
             "clip_grad": 5.0,
             "workers": 0,
+            "cuda_graph": False,  # every video has a length of its own
         }
         return TrainSettings.parse(self.model_dump(include={"seed", *OPERATIONAL}) | own)
 

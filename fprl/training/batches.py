@@ -131,5 +131,4 @@ def worker_count(asked: int | None, device: str) -> int:
     if asked is not None:
         return asked
     share = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    spare = share // 4 if device == "cpu" else share - 1
-    return max(0, min(8, spare))
+    return min(8, share // 4) if device == "cpu" else max(0, min(32, share - 1))

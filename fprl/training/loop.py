@@ -10,7 +10,7 @@ import math
 import signal
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from itertools import islice
 from statistics import fmean
 from typing import cast
@@ -27,7 +27,7 @@ from .checkpoint import restore, save_checkpoint
 from .optimiser import learning_rate, make_optimiser
 from .processes import from_all, share_buffers, start_accelerator
 from .processes import pick_device as pick_device
-from .progress import Progress, memory_gb
+from .progress import Progress, Waits, memory_gb
 from .run import Run
 from .settings import TrainSettings
 from .skips import Skips
@@ -53,6 +53,7 @@ class TrainingState:
         logged = any(entry["step"] == self.step for entry in run.log)
         self.unlogged: list[dict[str, float]] = [] if logged else notes.get("unlogged", [])  # one per step
         self.reads_late = self.accelerator.device.type == "cuda" and settings.mixed_precision != "fp16"
+        self.waits = Waits(worker_count(settings.workers, self.accelerator.device.type))
 
     def describe(self) -> str:
         "The length of the run, its device, and how far it has come."
@@ -62,6 +63,8 @@ class TrainingState:
             plan += f", in {self.processes} processes"
         if self.stepper.precision != "no":
             plan += f", in {self.stepper.precision}"
+        if self.stepper.compiled and self.step < self.total:
+            plan += ", compiling first"
         if self.step == self.total:
             return f"{plan}, already done"
         return f"{plan}, resuming after {self.step}" if self.step else plan
@@ -146,7 +149,7 @@ class Stepping(TrainingState):
             for step in range(self.step + 1, last + 1)
             for slot in slots
         )
-        return load_surviving(self.samples, keys, worker_count(s.workers, kind), pin=kind == "cuda")
+        return load_surviving(self.samples, keys, self.waits.workers, pin=kind == "cuda")
 
     @contextmanager
     def _saving_if_the_data_fails(self, on_all_ranks: bool) -> Iterator[None]:
@@ -164,7 +167,8 @@ class Stepping(TrainingState):
     def _take_step(self, loader: Iterator[tuple[Batch, list[Failure]]], stop: StopRequest) -> bool:
         "Returns whether any rank was asked to stop."
         s, step = self.settings, self.step + 1
-        with self._saving_if_the_data_fails(on_all_ranks=False):
+        idle = self.waits.workers or self.accelerator.device.type != "cpu"  # else loading is just part of the work
+        with self._saving_if_the_data_fails(on_all_ranks=False), self.waits.timing() if idle else nullcontext():
             batches, failed = zip(*islice(loader, s.grad_accumulation), strict=True)
         failures = [one for some in failed for one in some]
         terms = self.stepper.gradients(batches, [derive_seed(s.seed, 3, step, slot) for slot in self._slots()])
@@ -224,7 +228,9 @@ class Trainer(Stepping):
             closing(self._batches(last)) as loader,
             tracking(self.accelerator, s, self.run, first_logged) as send,
             Progress(self.step, self.total, show=self.rank == 0 and self.step < last) as progress,
+            ExitStack() as afterwards,
         ):
+            afterwards.callback(self.stepper.release)
             stopping = False
             while True:
                 save_due = self.step % s.save_every == 0
@@ -273,7 +279,8 @@ class Trainer(Stepping):
         entry["epoch"] = self.step * batch / len(self.samples)
         entry["memory_gb"] = memory_gb()
         if self.step > since:
-            entry["samples_per_second"] = (self.step - since) * batch / (time.monotonic() - then)
+            seconds = time.monotonic() - then
+            entry |= {"samples_per_second": (self.step - since) * batch / seconds} | self.waits.entry(seconds)
         if self.skips.videos:
             entry["skipped"] = self.skips.samples
         return entry

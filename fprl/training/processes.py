@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['PATIENCE', 'Thing', 'Result', 'pick_device', 'launched', 'start_accelerator', 'rank', 'ranks', 'from_all',
-           'each_once', 'share_buffers']
+           'each_once', 'share', 'average', 'share_buffers']
 
 # %% ../../nbs/library/08_training/02_processes.ipynb #32b29397
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
@@ -18,9 +18,10 @@ import torch.distributed as dist
 from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.state import AcceleratorState, is_initialized
 from accelerate.utils import gather_object
-from torch import nn
+from torch import Tensor, nn
 
 from ..core.errors import FprlError, warn
+from .cards import require_usable_card
 from .settings import TrainSettings
 
 # %% ../../nbs/library/08_training/02_processes.ipynb #988b68a1
@@ -29,6 +30,8 @@ PATIENCE = timedelta(hours=12)
 
 def pick_device(wanted: str) -> torch.device:
     "The device that the setting `device` asks for."
+    if wanted != "cpu":
+        require_usable_card()
     if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not (device := torch.accelerator.current_accelerator(check_available=True)):
@@ -88,8 +91,28 @@ def each_once(function: Callable[[Thing], Result], things: Sequence[Thing]) -> l
     return [results[i] for i in range(len(things))]
 
 
+@torch.no_grad()
+def _in_one_message(tensors: Iterable[Tensor], exchange: Callable[[Tensor], object]) -> None:
+    "Change `tensors` as `exchange` changes a vector of them all. Each type of number is a message."
+    by_type: dict[torch.dtype, list[Tensor]] = {}
+    for tensor in tensors if ranks() > 1 else ():
+        by_type.setdefault(tensor.dtype, []).append(tensor)
+    for alike in by_type.values():
+        exchange(vector := torch.cat([tensor.flatten() for tensor in alike]))
+        parts = vector.split([tensor.numel() for tensor in alike])
+        torch._foreach_copy_(alike, [part.view_as(tensor) for part, tensor in zip(parts, alike, strict=True)])
+
+
+def share(tensors: Iterable[Tensor]) -> None:
+    "Give every rank the first one's values."
+    _in_one_message(tensors, lambda vector: dist.broadcast(vector, 0))
+
+
+def average(tensors: Iterable[Tensor]) -> None:
+    "Give every rank the mean of all their values."
+    _in_one_message(tensors, lambda vector: dist.all_reduce(vector.div_(ranks())))
+
+
 def share_buffers(model: nn.Module) -> None:
     "Give every rank the first one's buffers."
-    if ranks() > 1:
-        for buffer in model.buffers():
-            dist.broadcast(buffer, 0)
+    share(model.buffers())

@@ -26,7 +26,7 @@ class TrainSettings(Settings):
         None, "Ranks to start, with a GPU each. If unset, 1, or the launcher's", ge=1, le=256
     )
     mixed_precision: Literal["no", "bf16", "fp16", "auto", "fastest"] = setting(
-        "no", "no, bf16 or fp16. auto is bf16 on a GPU that has it, and fastest on such a CPU too"
+        "no", "no, bf16, fp16, auto (bf16 on a GPU that has it, as in new runs) or fastest (on such a CPU too)"
     )
     seed: int = setting(0, "Decides the initial weights and every random choice", ge=0, lt=2**32)
 
@@ -50,7 +50,8 @@ class TrainSettings(Settings):
     )
     cache_gb: float = setting(2.0, "Keep the decoded frames in memory if they fit in this many gigabytes", ge=0)
     checkpoint_activations: bool = setting(False, "Recompute each block in the backward pass, to save memory")
-    compile: bool = setting(False, "Run the training step through torch.compile. It is meant for a GPU")
+    compile: bool = setting(False, "Compile the Mamba blocks, and check them. A new run on a GPU does, unless told")
+    cuda_graph: bool = setting(False, "Record the step once and replay it. A new run on a GPU does, unless told")
     max_skipped: int = setting(10, "How many videos may fail in mid-run before it stops", ge=0)
     tracker: Literal["tensorboard", "wandb"] | None = setting(None, "Also send the log to tensorboard or wandb")
     log_every: int = setting(10, "Steps between lines of log.jsonl", ge=1)
@@ -72,5 +73,5 @@ class TrainSettings(Settings):
 
 OPERATIONAL = frozenset(
     {"device", "workers", "cache_gb", "checkpoint_activations", "max_skipped", "tracker", "log_every", "save_every"}
-    | {"compile", "monitors", "probe_data", "probe_task"}
+    | {"compile", "cuda_graph", "monitors", "probe_data", "probe_task"}
 )
