@@ -27,6 +27,8 @@ from .routing import FOR_ALL, StudySettings, route, row_preset, split_own, study
 from .study import Row, Study, Values
 from ..tasks.task import TASKS
 from ..tasks.task_labels import labelled_tasks
+from ..training.precision import begun_in_float32
+from ..training.settings import TrainSettings
 from ..training.trackers import require_tracker
 from ..video.corpus import kept_sources
 
@@ -178,6 +180,7 @@ class _Planner(NamedTuple):
     probing: Values | None  # the study's own settings for the probe, if that is what scores
     namer: Namer
     older: dict[str, bool]  # for each task, whether the folder holds cells that predate its newer settings
+    in_float32: bool
 
     def _as_begun(self, task: str, preset: str, values: dict[str, object]) -> dict[str, object]:
         "A study that began before a preset gained a setting goes on without it, in all its cells."
@@ -190,6 +193,12 @@ class _Planner(NamedTuple):
                 old != new and any(self.folder.glob(f"*/{old}")) and not any(self.folder.glob(f"*/{new}"))
             )
         return without_newer(task) | values if self.older.get(task) else values
+
+    def _as_precise(self, job: Job, s: TrainSettings) -> Job:
+        "A new run would take bfloat16 on a GPU. In a study that began without that, its rows would not compare."
+        if not self.in_float32 or "mixed_precision" in s.model_fields_set or (job.out / "config.json").exists():
+            return job
+        return job._replace(settings={**job.settings, "mixed_precision": "no"})
 
     def cell(self, row: Row, seed: int) -> Cell:
         own = {name: value for name, value in row.settings.items() if name not in ("weights", "method")}
@@ -213,7 +222,9 @@ class _Planner(NamedTuple):
                 values = self._as_begun(task, tuning_preset, {**tunings[task], "seed": seed})
                 name = self.namer.tuning(task, source, resolve_task(task, tuning_preset, values))
             jobs[task] = Job(source, self.namer.place(folder, name), values, tuning_preset)
-        return Cell(row, seed, Job(self.data, folder / "pretrain", changes), jobs, weights, preset)
+            if self.probing is None:
+                jobs[task] = self._as_precise(jobs[task], resolve_task(task, tuning_preset, values))
+        return Cell(row, seed, self._as_precise(Job(self.data, folder / "pretrain", changes), s), jobs, weights, preset)
 
 # %% ../../nbs/library/13_studies/06_cells.ipynb #e5112f8f
 def _default_tasks(data: Path, elsewhere: Collection[str], probing: bool) -> list[str]:
@@ -244,7 +255,10 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
     if own.folds and not probing:
         raise FprlError("Setting folds is for the probe. Add scoring=probe, or leave it out.")
     for_probe = own.model_dump(include={"folds"}, exclude_none=True) if probing else None
-    planner = _Planner(data, folder, preset, study.tuned_alike, common, sources, for_probe, namer := Namer(), {})
+    namer = Namer()
+    planner = _Planner(
+        data, folder, preset, study.tuned_alike, common, sources, for_probe, namer, {}, begun_in_float32(folder)
+    )
 
     cells = []
     for seed in own.seeds or range(1 if is_smoke(preset) else 3):

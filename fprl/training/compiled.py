@@ -109,4 +109,4 @@ def distrust(model: nn.Module, loss: Callable[[], Tensor], device: torch.device,
     return None
 
 
-TOLERANCES = {"no": 0.01, "bf16": 0.1, "fp16": 0.1}  # a GPU may convolve float32 with ten bits
+TOLERANCES = {"no": 0.01, "bf16": 0.05, "fp16": 0.05}  # a GPU may convolve float32 with ten bits

@@ -20,13 +20,11 @@ _PYTORCHS = vars(nn.Module()).keys() - {"training", *_TABLES}
 
 
 def _fact(value: object) -> object:
-    if isinstance(value, Tensor):
-        return value.data_ptr(), value.requires_grad
-    if value is None or isinstance(value, int | float | str):
+    if value is None or isinstance(value, (int, float, str)):
         return value
-    if isinstance(value, dict):
-        return [_fact(part) for part in value.values()]
-    return [_fact(part) for part in value] if isinstance(value, list | tuple) else id(value)
+    if isinstance(value, (dict, list, tuple)):
+        return list(map(_fact, value.values() if isinstance(value, dict) else value)) if value else None
+    return (value.data_ptr(), value.requires_grad) if isinstance(value, Tensor) else id(value)
 
 
 class Facts:
