@@ -9,7 +9,7 @@ help:  ## List these targets
 
 setup: $(INSTALLED)  ## Install everything into .venv
 
-demo: $(INSTALLED)  ## Pretrain, fine-tune beside scratch and paint a video, all synthetic, into outputs/demo
+demo: $(INSTALLED)  ## Pretrain, compare three polyp segmenters and paint a video, all synthetic, into outputs/demo
 	$(BIN)/fprl demo --out outputs/demo
 
 test: $(INSTALLED)  ## Run every notebook, ruff, mypy, and the checks of layers, export, links and numbering

@@ -53,7 +53,7 @@ def parse_settings(words: Sequence[str], taken: Collection[str] = ()) -> dict[st
 def _demo(out: str, **settings: str) -> None:
     from fprl.jobs.notebooks import demo
 
-    print("Pretraining FPRL on synthetic video, then fine-tuning it beside a model from scratch.", flush=True)
+    print("Pretraining FPRL on synthetic video, then fine-tuning it beside scratch and beside its teacher.", flush=True)
     notebooks = sorted(demo(out, **settings).parent.glob("*.ipynb"), reverse=True)
     print(f"Done. The figures are in {' and '.join(map(str, notebooks))}. Open them with `jupyter lab`.")
 
@@ -216,7 +216,7 @@ Command = Callable[..., argparse.ArgumentParser]  # adds one, from its function,
 
 
 def _add_training(command: Command) -> None:
-    sub = command(_demo, "Pretrain and fine-tune on synthetic video, beside scratch", "those of `fprl pretrain`.")
+    sub = command(_demo, "On synthetic video: pretrain, fine-tune, and paint a video", "those of `fprl pretrain`.")
     sub.add_argument("--out", default="outputs/demo", metavar="DIR", help="default: %(default)s")
 
     sub = command(
