@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_flatten_with_path
+from torch.utils._pytree import keystr, tree_flatten_with_path
 
 # %% ../../nbs/library/08_training/15_trials.ipynb #f1c3cf7c
 def remember(model: nn.Module) -> Callable[[], None]:
@@ -24,8 +24,8 @@ def remember(model: nn.Module) -> Callable[[], None]:
     def put_back() -> None:
         for table, content in tables:
             table.update(content)
-        for buffer, content in buffers:
-            buffer.detach().copy_(content)
+        for buffer, numbers in buffers:
+            buffer.detach().copy_(numbers)
 
     return put_back
 
@@ -61,4 +61,4 @@ def first_line(error: BaseException) -> str:
 def shape_of(batch: object) -> Hashable:
     "What two batches share if they differ in their numbers alone."
     leaves, _ = tree_flatten_with_path(batch)
-    return tuple((path, (x.shape, x.dtype) if isinstance(x, Tensor) else type(x)) for path, x in leaves)
+    return tuple((keystr(path), (x.shape, x.dtype) if isinstance(x, Tensor) else type(x)) for path, x in leaves)
