@@ -7,7 +7,7 @@ __all__ = ['remember', 'untouched', 'difference', 'first_line', 'shape_of']
 
 # %% ../../nbs/library/08_training/15_trials.ipynb #8df6b640
 import random
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -58,7 +58,7 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
 
 # %% ../../nbs/library/08_training/15_trials.ipynb #42028941
-def shape_of(batch: object) -> Hashable:
+def shape_of(batch: object) -> tuple[object, ...]:
     "What two batches share if they differ in their numbers alone."
     leaves, _ = tree_flatten_with_path(batch)
     return tuple((keystr(path), (x.shape, x.dtype) if isinstance(x, Tensor) else type(x)) for path, x in leaves)
