@@ -25,11 +25,12 @@ from ..jobs.finetune import finetune
 from ..jobs.pretrain import pretrain
 from ..jobs.probe import probe
 from ..labels.kinds import read_as_begun
-from .arms import DOES_IT_HELP, arm_of, does_it_help
+from .arms import DOES_IT_HELP, FIRST_ARMS, arm_of, does_it_help
 from .cells import CELL_FILE, Cell, Plan, plan, weights_needed
 from .report import as_markdown, collect, write_report
 from .shipped import find_study
 from .verdict import write_verdict
+from .winner import as_typed, name_winners
 from ..training.batches import usable_cores
 from ..training.processes import launched, pick_device
 
@@ -137,7 +138,7 @@ def _run_cells(planned: Plan, stop: StopRequest) -> list[str]:
     try:
         while running or (waiting and not stop.number):
             busy = {out for one in running for out in one.cell.unfinished}
-            ready = next((cell for cell in waiting if not cell.unfinished & busy), None)
+            ready = next((cell for cell in waiting if not (cell.unfinished | cell.teachers) & busy), None)
             if ready and free and not stop.number:
                 waiting.remove(ready)
                 if ready.unfinished:
@@ -190,6 +191,7 @@ def _obtainable(planned: Plan) -> Plan:
     lacking = {}
     for cell in planned.cells:
         needs = [cell.weights] if cell.weights else weights_needed(planned.settings_of(cell))
+        needs += [str(cell.row.settings["taught_by"])] if "taught_by" in cell.row.settings else []
         if cell.unfinished and (reason := next(filter(None, map(problem, needs)), None)):
             lacking[arm_of(cell.row)] = f"Not run: {arm_of(cell.row)}. {reason}"
     study = planned.study
@@ -212,17 +214,13 @@ def _state(cell: Cell) -> str:
     return "to resume" if any(folder.exists() for folder in cell.unfinished) else "to run"
 
 
-def _as_typed(name: str, value: object) -> str:
-    return f"{name}={str(value).lower() if isinstance(value, bool) else value}"
-
-
 def describe(planned: Plan) -> str:
     "What `--dry-run` prints: each cell, its folder, and whether it has to run."
     lines, seen = [], dict[Path, Cell]()
     for cell in planned.cells:
         same = seen.setdefault(cell.notebook, cell)
         state = _state(cell) if same is cell else f"same as {same.row.label}"
-        varied = " ".join(_as_typed(name, value) for name, value in cell.row.settings.items())
+        varied = " ".join(as_typed(name, value) for name, value in cell.row.settings.items())
         lines.append([_name(cell), cell.notebook.parent.name, state, varied])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     first = planned.cells[0]
@@ -264,9 +262,12 @@ def ablate(
 ) -> Path:
     "Run a study, by name or from a YAML file, on `data`. Returns its Markdown report. The same call resumes."
     out, found = Path(out).expanduser(), find_study(study)
-    if judged := str(study) == DOES_IT_HELP:
-        found, settings = does_it_help(preset, **settings)
     _check_folder(out, data)
+    marker = out / "study.json"
+    all_arms = not marker.exists() or read_json(marker).get("all_arms", False)  # an older folder gains no work
+    if judged := str(study) == DOES_IT_HELP:
+        as_begun = {} if all_arms or "pretrained" in settings or preset == "best" else {"arms": FIRST_ARMS}
+        found, settings = does_it_help(preset, **(as_begun | settings))
     settings = _as_begun(out, settings)
     planned, report = plan(found, data, out, preset, **settings), out / f"{found.name}.md"
     if (judged or found.public) and not dry_run:
@@ -275,17 +276,17 @@ def ablate(
     if dry_run:
         return report
     with locked(out), StopRequest(deferred=True) as stop:
-        write_json(out / "study.json", {"format": STUDY_FORMAT, "images": settings.get("images", "auto")})
+        write_json(marker, {"format": STUDY_FORMAT, "images": settings.get("images", "auto"), "all_arms": all_arms})
         failures = _run_probes(planned, stop) if planned.scoring == "probe" else _run_cells(planned, stop)
         write_report(table := collect(planned), out, found.name)
         text = as_markdown(table)
         if judged:
-            text += f"\n{write_verdict(planned, report)}"
+            text += f"\n{write_verdict(planned, report)}\n{name_winners(planned)}"
         with atomic(report) as partial:
             partial.write_text(text, encoding="utf-8")
     if stop.number:
         raise Stopped("Stopped. Repeat the command to resume the study.", stop.number)
-    print(f"\n{text}\nSaved    {report}, with .csv, .tex and .png beside it", flush=True)
+    print(f"Saved    {report}, with .csv, .tex and .png beside it\n\n{text}", flush=True)
     if failures:
         raise CellsFailed(f"{counted(len(failures), 'cell')} failed:\n  " + first_few(failures, 20, "\n  "))
     return report

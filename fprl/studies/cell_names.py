@@ -27,6 +27,7 @@ from ..labels.splits import Splits, SplitSettings
 from ..methods.masks import MASKS
 from ..methods.settings import RunSettings
 from ..tasks.probe import PROBE_VERSION
+from ..tasks.self_training import TeachSettings
 from ..tasks.task import TASKS, TaskSettings
 from ..training.settings import OPERATIONAL, TrainSettings
 from ..video.finding import footage_digest
@@ -96,9 +97,20 @@ class Namer:
 
     def tuning(self, task: str, data: Path, s: TaskSettings) -> str:
         labels, idle = self.labels(task, data, s.model_copy(update={"seed": 0}))  # the same for every seed
-        name = f"{task}-{fingerprint({'labels': labels} | _decisive(s.model_copy(update=idle)))[:8]}"
+        values = {"labels": labels} | _decisive(s.model_copy(update=idle))
+        name = f"{task}-{fingerprint(values | self._teaching(s))[:8]}"
         self.beside[name] = self.beside[labels]
         return name
+
+    def _teaching(self, s: TaskSettings) -> dict[str, object]:
+        "What stands for the paths in `unlabelled` and `teacher`. A teacher that is a cell has a name already."
+        names: dict[str, object] = {}
+        if isinstance(s, TeachSettings) and s.unlabelled:
+            names["unlabelled"] = self.videos(Path(s.unlabelled).expanduser(), s.images)
+        if isinstance(s, TeachSettings) and s.teacher:
+            cells, *own = Path(s.teacher).absolute().parts[-3:]
+            names["teacher"] = own if cells == "cells" else self.file(s.teacher)
+        return names
 
     def probing(self, task: str, data: Path, s: ProbeSettings) -> str:
         split = s.model_dump(include={*SplitSettings.model_fields, *ReadSettings.model_fields})

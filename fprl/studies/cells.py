@@ -25,6 +25,7 @@ from .arms import arm_of
 from .cell_names import Namer, without_newer
 from .routing import FOR_ALL, StudySettings, route, row_preset, split_own, study_preset, without_foreign
 from .study import Row, Study, Values
+from ..tasks.self_training import Teachable
 from ..tasks.task import TASKS
 from ..tasks.task_labels import labelled_tasks
 from ..training.precision import begun_in_float32
@@ -67,8 +68,15 @@ class Cell(NamedTuple):
         tunings = {job.out for job in self.tunings.values() if not (job.out / "result.json").exists()}
         return tunings if pretrained else tunings | {run}
 
+    @property
+    def teachers(self) -> set[Path]:
+        "The runs that must have finished before it starts."
+        return {Path(str(job.settings["teacher"])) for job in self.tunings.values() if job.settings.get("teacher")}
+
     def result(self, task: str) -> dict[str, Any] | None:
         "What `result.json` holds, once the task is scored."
+        if task not in self.tunings:
+            return None
         file = self.tunings[task].out / "result.json"
         return read_json(file) if file.exists() else None
 
@@ -168,6 +176,9 @@ def _given_weights(weights: object, s: RunSettings) -> str | None:
     return str(weights) if weights else None
 
 
+_OF_A_ROW = ("weights", "method", "taught_by", "tuning_preset")  # no job has these settings
+
+
 class _Planner(NamedTuple):
     "What all the cells of a study have in common."
 
@@ -200,8 +211,19 @@ class _Planner(NamedTuple):
             return job
         return job._replace(settings={**job.settings, "mixed_precision": "no"})
 
+    def _tuning(self, row: Row, task: str, preset: str, values: dict[str, object]) -> tuple[str, dict[str, object]]:
+        "The preset and the settings of a row's fine-tuning."
+        if values.get("unlabelled") == "DATA":
+            values["unlabelled"] = str(self.data)
+        if weights := row.settings.get("taught_by"):
+            its_row = Row(row.label, {"weights": weights, "label_fraction": values.get("label_fraction", 1)})
+            values["teacher"] = str(self.cell(its_row, int(str(values["seed"]))).tunings[task].out)
+        if other := row.settings.get("tuning_preset"):  # on the same validation videos as the other rows
+            return str(other), values | {"val_fraction": resolve_task(task, preset, values).val_fraction}
+        return preset, self._as_begun(task, preset, values)
+
     def cell(self, row: Row, seed: int) -> Cell:
-        own = {name: value for name, value in row.settings.items() if name not in ("weights", "method")}
+        own = {name: value for name, value in row.settings.items() if name not in _OF_A_ROW}
         preset = row_preset(self.preset, row.settings.get("method"))
         layers = [without_foreign(layer, self.preset, preset) for layer in self.layers]
         changes, tunings = route([*layers, own], preset, self.sources)
@@ -212,14 +234,17 @@ class _Planner(NamedTuple):
         else:
             folder = self.folder / self.namer.pretraining(self.data, s)
 
-        jobs, tuning_preset = {}, self.preset if self.tuned_alike else preset
+        jobs = {}
         for task, source in self.sources.items():
+            tuning_preset = self.preset if self.tuned_alike else preset
+            if "unlabelled" in row.settings and not issubclass(TASKS[task], Teachable):
+                continue
             if self.probing is not None:
                 drawn = seed if names_architecture(weights or "") else 0
                 values = _probe_settings(task, {**tunings[task], **self.probing}, s.image_size, drawn)
                 name = self.namer.probing(task, source, ProbeSettings.parse(values))
             else:
-                values = self._as_begun(task, tuning_preset, {**tunings[task], "seed": seed})
+                tuning_preset, values = self._tuning(row, task, tuning_preset, {**tunings[task], "seed": seed})
                 name = self.namer.tuning(task, source, resolve_task(task, tuning_preset, values))
             jobs[task] = Job(source, self.namer.place(folder, name), values, tuning_preset)
             if self.probing is None:
@@ -240,6 +265,16 @@ def _default_tasks(data: Path, elsewhere: Collection[str], probing: bool) -> lis
     return [task for task in TASKS if task in labelled or task in elsewhere]
 
 
+def _without_idle_teaching(study: Study, tasks: Collection[str]) -> Study:
+    idle = [row for row in study.rows if "unlabelled" in row.settings]
+    if not idle or any(issubclass(TASKS[task], Teachable) for task in tasks):
+        return study
+    note = f"Not run: {', '.join(dict.fromkeys(map(arm_of, idle)))}. No task here takes unlabelled frames."
+    if len(idle) == len(study.rows):
+        raise FprlError(note)
+    return study.leaving_out(idle, note)
+
+
 def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **settings: object) -> Plan:
     "The cells of a study, seed by seed. Nothing is written."
     preset, data, folder = study_preset(study, preset), Path(data).expanduser(), Path(out).expanduser() / "cells"
@@ -255,7 +290,7 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
     if own.folds and not probing:
         raise FprlError("Setting folds is for the probe. Add scoring=probe, or leave it out.")
     for_probe = own.model_dump(include={"folds"}, exclude_none=True) if probing else None
-    namer = Namer()
+    study, namer = _without_idle_teaching(study, tasks), Namer()
     planner = _Planner(
         data, folder, preset, study.tuned_alike, common, sources, for_probe, namer, {}, begun_in_float32(folder)
     )

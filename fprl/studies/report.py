@@ -62,6 +62,8 @@ def _published(row: Row, task: str) -> Figure | None:
 
 
 def _entry(cells: Sequence[Cell], task: str, score: str, paper: Figure | None) -> Entry:
+    if task not in cells[0].tunings:
+        return Entry({}, None, paper, run=False)
     values, trivial = {}, []
     for cell in cells:
         if result := cell.result(task):

@@ -118,15 +118,18 @@ def _points(difference: Difference) -> str:
     return mean if math.isnan(low) else f"{mean} ({low:+.1f} to {high:+.1f})"
 
 
-def answer(outcome: Outcome) -> str:
-    "One sentence on whether pretraining on these videos helped."
+def answer(outcome: Outcome, teaching: bool = False) -> str:
+    "One sentence on whether pretraining on these videos helped, or else `teaching` on them."
     arms = all_arms()
-    tried = {arm: found for arm, found in outcome.differences.items() if arms[arm].pretrains}
+    verb, noun = ("has a teacher", "a teacher") if teaching else ("pretrains", "pretraining")
+    tried = {
+        x: found for x, found in outcome.differences.items() if (arms[x].teaches if teaching else arms[x].pretrains)
+    }
     if not tried:
-        return "No answer: no arm that pretrains has finished beside its control."
+        return f"No answer: no arm that {verb} has finished beside its control."
     if any(math.isnan(found.error) for found in tried.values()):
         return "No answer: one test video or patient cannot tell a gain from luck. Try the probe with folds=5."
-    if outcome.leaked:
+    if any(not teaching or arms[arm].teaches for arm in outcome.leaked):
         how = "Under folds all are tested" if outcome.crossed else "Name them in videos.csv or in leave_out"
         return f"No answer: pretraining saw test videos. {how}, and pretrain without them."
     risk = 0.05 / len(tried)
@@ -136,11 +139,11 @@ def answer(outcome: Outcome) -> str:
     if clear:
         return "No: the arms that gain do not beat the trivial baseline."
     if all(found.mean <= 0 for found in tried.values()):
-        return "No: no arm that pretrains scores above its control."
+        return f"No: no arm that {verb} scores above its control."
     if (have := max(found.patients for found in tried.values())) < (need := math.ceil(math.log2(2 / risk))):
         advice = "Label more" if outcome.crossed else "Try the probe with folds=5"
         return f"Not shown: even a large gain takes {need} test videos or patients, and there are {have}. {advice}."
-    return "Not shown: with these test videos, every gain from pretraining could be luck."
+    return f"Not shown: with these test videos, every gain from {noun} could be luck."
 
 
 def verdict(found: Mapping[str, Outcome]) -> str:
@@ -148,6 +151,8 @@ def verdict(found: Mapping[str, Outcome]) -> str:
     lines, arms = [], all_arms()
     for task, outcome in found.items():
         lines += [f"**Did pretraining help {task}? {answer(outcome)}**", ""]
+        if any(arms[arm].teaches for arm in outcome.scores):
+            lines += [f"**Did a teacher on the unlabelled frames help {task}? {answer(outcome, teaching=True)}**", ""]
         pairs = [(arm, arms[arm].control) for arm in outcome.scores]
         pairs += [(arm, rival) for arm in outcome.scores for rival in arms[arm].rivals]
         for arm, control in pairs:
@@ -170,7 +175,7 @@ def plot_verdict(found: Mapping[str, Outcome], note: str = "") -> Plot:
         for arm, scores in outcome.scores.items():
             shares = sorted({share for share, _ in scores})
             means = [outcome.mean(arm, share) for share in shares]
-            style = "o-" if arms[arm].pretrains else "s--"
+            style = "o-" if arms[arm].pretrains or arms[arm].teaches else "s--"
             left.plot(100 * np.array(shares), 100 * np.array(means), style, color=colours[arm], label=arm, markersize=4)
         left.axhline(100 * outcome.trivial, color="grey", linestyle=":", label="trivial baseline")
         left.set(xlabel="labels used, %", ylabel=f"{outcome.metric}, %")

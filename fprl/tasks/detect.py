@@ -37,7 +37,7 @@ from .drawing import FALSE_ALARM, HIT, MISS, OUTCOMES, draw_boxes
 from .fcos import FCOSHead, Level, Pyramid, StagePyramid, fcos_losses, flatten, inside_ignored, level_count
 from .mask_decoder import as_map
 from .metrics import Scores, by_class
-from .presets import Presets
+from .presets import ON_GPU, Presets
 from .stft import Refiner, detections, refinement_losses
 from fprl.tasks.task import (
     TASKS,
@@ -100,6 +100,7 @@ DETECT_PRESETS: Presets = {
         "steps": 800,
         "val_frames": 60,
     },
+    "best": {"image_size": 288, "head_width": 96, "batch_size": 4, "zoom_min": 0.7, "zoom_max": 1.2, "val_frames": 30},
     "smoke": {
         "head_width": 16,
         "tower_depth": 1,
@@ -210,6 +211,7 @@ class DetectSamples(FrameTask[Detector, Matches]):
     settings_type = DetectSettings
     settings: DetectSettings
     presets = DETECT_PRESETS
+    on_gpu = ON_GPU | {"image_size": 512, "head_width": 192, "batch_size": 8}
     headline = "f1"
     criterion = "ap50"
     published = "presence_f1"

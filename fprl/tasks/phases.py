@@ -30,7 +30,7 @@ from ..samples.augment import plain_view, random_view
 from ..samples.sampling import sample_evenly
 from .drawing import plot_confusion, plot_labelled_timelines
 from .metrics import Scores, by_class, class_scores, confusion, phase_scores
-from .presets import Presets
+from .presets import ON_GPU, Presets
 from fprl.tasks.task import (
     TASKS,
     Baseline,
@@ -89,6 +89,7 @@ PHASE_PRESETS: Presets = {
         "pool": "max",
         "steps": 300,
     },
+    "best": {"image_size": 192, "clip_frames": 8, "stride": 6, "lstm_width": 256, "batch_size": 4, "validations": 3},
     "smoke": {"sample_fps": None, "clip_frames": 4, "stride": 4, "lstm_width": 32},
 }
 
@@ -170,6 +171,7 @@ class Phases(Task[PhaseModel, Timeline]):
     settings_type = PhaseSettings
     settings: PhaseSettings
     presets = PHASE_PRESETS
+    on_gpu = ON_GPU | {"image_size": 256, "clip_frames": 16, "stride": 8, "batch_size": 8, "epochs": 40}
     headline = "accuracy"
     criterion = "accuracy"
     probed = True

@@ -39,7 +39,7 @@ from ..samples.augment import plain_view, random_view
 from .class_matching import relabelled
 from .drawing import plot_class_scores, plot_timelines
 from .metrics import Scores, average_precision, by_class, f1_threshold, mean_present, ratio
-from .presets import Presets
+from .presets import ON_GPU, Presets
 from fprl.tasks.task import (
     TASKS,
     Baseline,
@@ -195,6 +195,7 @@ class PresenceSettings(FrameSettings):
 PRESENCE_PRESETS: Presets = {
     "paper": {"lr": 1e-4, "batch_size": 32, "epochs": 20, "warmup": 0.05, "zoom_max": 1.3, "jitter": 0.1},
     "laptop": {"image_size": 160, "batch_size": 16, "lr": 1e-3, "val_frames": 200},
+    "best": {"image_size": 256, "zoom_min": 0.8, "zoom_max": 1.1, "val_frames": 100},
     "smoke": {"batch_size": 8, "val_frames": 10},
 }
 
@@ -263,7 +264,8 @@ class PresenceFrames(FrameTask[PresenceModel, Shown]):
     settings_type = PresenceSettings
     settings: PresenceSettings
     presets = PRESENCE_PRESETS
-    listed = ("paper", "laptop", "smoke")
+    on_gpu = ON_GPU | {"image_size": 384, "batch_size": 32}
+    listed = ("paper", "laptop", "best", "smoke")
     headline = criterion = "map"
     optional = True
 
