@@ -7,6 +7,8 @@ __all__ = ['VALIDATION', 'test_kept', 'finish_run', 'Tuning']
 
 # %% ../../nbs/library/12_jobs/20_tuning.ipynb #1c670203
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,17 +42,32 @@ from ..tasks.model_file import FIRST_STAGE_FILE, MODEL_FILE, Finetuned, load_mod
 from ..tasks.task import Task, TaskModel, TaskSamples, TaskSettings
 from ..training.batches import Samples
 from ..training.loop import Trainer, Validate
+from ..training.precision import has_bf16
 from ..training.processes import rank
 from ..training.run import Run
 from ..training.skips import Skips
 from ..video.corpus import hold_frames
 
 # %% ../../nbs/library/12_jobs/20_tuning.ipynb #d25b4b31
+@contextmanager
+def _quick_products(s: TaskSettings) -> Iterator[None]:
+    "Under mixed_precision=fastest, a CPU that has bfloat16 multiplies in it. Every tensor stays float32."
+    matmul = torch.backends.mkldnn.matmul
+    usual = matmul.fp32_precision
+    if s.mixed_precision == "fastest" and has_bf16(torch.device("cpu")):
+        matmul.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = usual
+
+
 def _keep_the_best(task: Task, model: TaskModel, videos: list[Labelled], path: Path, skips: Skips) -> Validate:
     "Validation that writes the model to `path` unless an earlier one scored higher."
 
     def validate(step: int) -> dict[str, float]:
-        _, records = scored(task, model, videos, skips, step)
+        with _quick_products(task.settings):
+            _, records = scored(task, model, videos, skips, step)
         calibrated = task.calibrated(records)
         every = calibrated.score(records)
         if lacking := sorted({task.headline, task.criterion} - every.keys()):
