@@ -265,11 +265,13 @@ def _default_tasks(data: Path, elsewhere: Collection[str], probing: bool) -> lis
     return [task for task in TASKS if task in labelled or task in elsewhere]
 
 
-def _without_idle_teaching(study: Study, tasks: Collection[str]) -> Study:
-    idle = [row for row in study.rows if "unlabelled" in row.settings]
-    if not idle or any(issubclass(TASKS[task], Teachable) for task in tasks):
+def _without_idle_rows(study: Study, tasks: Collection[str], probing: bool) -> Study:
+    "The study without ways to fine-tune that would change nothing in it."
+    taught = not probing and any(issubclass(TASKS[task], Teachable) for task in tasks)
+    lacking = {"unlabelled": not taught, "tuning_preset": probing or not tasks}
+    if not (idle := [row for row in study.rows if any(map(lacking.get, row.settings))]):
         return study
-    note = f"Not run: {', '.join(dict.fromkeys(map(arm_of, idle)))}. No task here takes unlabelled frames."
+    note = f"Not run: {', '.join(dict.fromkeys(map(arm_of, idle)))}. Nothing here is fine-tuned in that way."
     if len(idle) == len(study.rows):
         raise FprlError(note)
     return study.leaving_out(idle, note)
@@ -290,7 +292,7 @@ def plan(study: Study, data: PathLike, out: PathLike, preset: str = "laptop", **
     if own.folds and not probing:
         raise FprlError("Setting folds is for the probe. Add scoring=probe, or leave it out.")
     for_probe = own.model_dump(include={"folds"}, exclude_none=True) if probing else None
-    study, namer = _without_idle_teaching(study, tasks), Namer()
+    study, namer = _without_idle_rows(study, tasks, probing), Namer()
     planner = _Planner(
         data, folder, preset, study.tuned_alike, common, sources, for_probe, namer, {}, begun_in_float32(folder)
     )
