@@ -49,6 +49,7 @@ def seconds_a_step(
             stepper.apply(0)
             terms["loss"].item()  # a GPU has finished only now
             times.append(max(from_all([clock() - start])))
+    stepper.release()
     return median(times[2:])
 
 

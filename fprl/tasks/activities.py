@@ -26,7 +26,7 @@ from .clip_head import TABLE_5, TABLE_5_UCF101, ClipModel, ClipSettings, trainin
 from .drawing import plot_class_scores, plot_confusion, plot_labelled_timelines
 from .features import Extractor, Tiling, take_frames
 from .metrics import Scores, average_precisions, by_class, class_scores, confusion, mean_present
-from .presets import Presets
+from .presets import ON_GPU, Presets
 from .task import TASKS, Baseline, Predictions, Sample, Stage, Task, finite, spread
 from .temporal import BiGRU, Sequences
 from .writers import TimelineWriter, Writer
@@ -79,6 +79,7 @@ ACTIVITY_PRESETS: Presets = {
         "gru_width": 64,
         "temporal_steps": 300,
     },
+    "best": {"image_size": 192, "batch_size": 4, "minutes": 35.0, "gru_width": 128, "temporal_steps": 600},
     "smoke": {
         "sample_fps": None,
         "clip_frames": 4,
@@ -262,7 +263,8 @@ class Activities(TrainedByClip):
     labels = FrameClasses
     settings_type = ActivitySettings
     presets = ACTIVITY_PRESETS
-    listed = ("surgmae", "surgmae-cataract", "laptop", "surgmae-laptop", "smoke")
+    on_gpu = ON_GPU | {"image_size": 256, "clip_frames": 8, "epochs": 40}
+    listed = ("surgmae", "surgmae-cataract", "laptop", "surgmae-laptop", "best", "smoke")
     headline = "map"
     criterion = "map"
     published = "map"
