@@ -47,7 +47,7 @@ BEST: Values = {
     "lr": 1e-3,
     "min_lr": 0.0,
     "warmup": 0.08,
-    "least_lr_scale": 0.04,
+    "least_lr_scale": 0.05,
     "layer_decay": 0.85,
     "clip_grad": 1.0,
     "steps": None,

@@ -81,7 +81,7 @@ class SegmentSamples(FrameTask[Segmenter, Overlaps], Teachable):
     published = "dice"
     probed = hints = True
     narrow = ("teacher",)
-    on_gpu = ON_GPU | {"image_size": 448, "crop_share": 0.8, "decoder_width": 256, "rotate": 20.0}
+    on_gpu = ON_GPU | {"image_size": 512, "crop_share": 0.7, "decoder_width": 256, "rotate": 20.0}
     as_pupil = PUPIL_PRESETS
 
     def build(self, encoder: Encoder, fresh: bool = True) -> Segmenter:
