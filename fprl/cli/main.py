@@ -201,7 +201,7 @@ def _gpu_check(quick: bool, only: str | None, device: str) -> None:
 
 # %% ../../nbs/library/15_interface/01_cli.ipynb #712c42af
 _PRESETS = (
-    "FPRL's laptop (default), paper, released or smoke; or another method's, such as surgmae, surgmae-laptop "
+    "laptop (default), best (an hour), paper, released or smoke; or another method's, such as surgmae, surgmae-laptop "
     "or simclr-smoke. `fprl list` has them all"
 )
 _VIDEOS = "a video, a folder of frames, or a folder of either"
@@ -255,7 +255,11 @@ def _add_training(command: Command) -> None:
     sub.add_argument("task", metavar="TASK", help=_TASKS)
     sub.add_argument("data", metavar="DATA", help="a labelled folder, or a benchmark as published")
     sub.add_argument("--out", required=True, metavar="DIR", help=_RESUMES)
-    sub.add_argument("--weights", metavar="W", help="a run folder, a weights file or a hub name; default: from scratch")
+    sub.add_argument(
+        "--weights",
+        metavar="W",
+        help="a run folder, a weights file or a hub name; default: from scratch, or DINOv2 under best",
+    )
     sub.add_argument("--preset", **_PRESET)
     sub.add_argument("--processes", **_PROCESSES)
 

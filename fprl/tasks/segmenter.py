@@ -67,7 +67,7 @@ SEGMENT_PRESETS: Presets = {
         "image_size": 384,
         "crop_share": 0.6,
         "zoom_min": 0.5,
-        "zoom_max": 0.95,
+        "zoom_max": 1.0,
         "stretch": 0.3,
         "decoder": "light",
         "skip_width": None,
