@@ -148,9 +148,9 @@ def run_notebook(name: str, executed: PathLike, **parameters: object) -> None:
 
 # %% ../../nbs/library/12_jobs/11_notebooks.ipynb #2a7e02be
 DEMO_PHANTOM = {"videos": 40, "frames": 16, "size": 160, "polyps": "all", "look": "lifelike"}
-DEMO_VIDEO = {"videos": 1, "frames": 150, "size": 224, "seed": 1, "look": "lifelike"}
+DEMO_VIDEO = {"videos": 1, "frames": 120, "size": 224, "seed": 1, "look": "lifelike"}
 DEMO_PRETRAINING: dict[str, object] = {
-    "steps": 300,
+    "steps": 250,
     "image_size": 128,
     "teacher_size": 192,
     "teacher_cache": 300,
@@ -167,6 +167,7 @@ DEMO_TASK: dict[str, object] = {
     "steps": 300,
     "validations": 2,
     "val_frames": 30,
+    "mixed_precision": "fastest",
 }
 DEMO_BEST: dict[str, object] = {
     "image_size": 192,
@@ -202,7 +203,9 @@ def _demo_data(out: Path, smoke: bool) -> tuple[Path, Path]:
 
     print("Rendering the phantom. Everything below is synthetic.", flush=True)
     small = SMOKE_PHANTOM if smoke else {}
-    one_more = DEMO_VIDEO | ({"size": 128, "look": "plain"} if _is_earlier(out) else {}) | small | {"videos": 1}
+    one_more = (
+        DEMO_VIDEO | ({"frames": 150, "size": 128, "look": "plain"} if _is_earlier(out) else {}) | small | {"videos": 1}
+    )
     data, new = (
         make_phantom(out / name, **_as_stored(out / name / "phantom.json", wanted))
         for name, wanted in [("pretrain-phantom", DEMO_PHANTOM | small), ("new-phantom", one_more)]
