@@ -12,6 +12,7 @@ import getpass
 import math
 import platform
 import re
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -96,7 +97,7 @@ def _timings(device: torch.device, folder: Path, quick: bool) -> Iterator[Planne
     yield more("small step, plain and recorded", partial(step, recorded=True, batch_size=8))
     yield more("a stream", partial(time_live, device, quick))
     if device.type == "cuda":
-        yield Planned(4, "tiles", "tiles", "other tiles for the triton scan", partial(time_tiles, device))
+        yield Planned(4, "tiles", "tiles", "other tiles for the scans", partial(time_tiles, device))
 
 
 def plan(device: torch.device, folder: Path, quick: bool) -> list[Planned]:
@@ -150,9 +151,12 @@ def without_names(text: str) -> str:
     names = [platform.node(), platform.node().partition(".")[0]]
     with suppress(KeyError, OSError, RuntimeError):  # a container's user may have neither name nor home
         names.append(getpass.getuser())
+    known = [Path(x) for x in (sys.prefix, tempfile.gettempdir(), *filter(None, sys.path)) if Path(x).is_absolute()]
     with suppress(RuntimeError):
-        if len((home := Path.home()).parts) > 1:
-            text = text.replace(str(home), "/home")
+        known.append(Path.home())
+    for folder in sorted((str(path) for path in known if len(path.parts) > 1), key=len, reverse=True):
+        text = text.replace(folder, "/known")  # these may have spaces
+    text = re.sub(r"""(['"])(?:[A-Za-z]:)?[/\\][^'"]*[/\\]""", r"\1…/", text)  # as may a path in quotes
     text = re.sub(r"(?<![\w/])(?:[A-Za-z]:)?(?:[/\\][^\s/\\'\"]+)+[/\\]", "…/", text)
     for name in filter(None, names):
         text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", "…", text)

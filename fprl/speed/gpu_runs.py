@@ -118,7 +118,9 @@ def best_run(device: torch.device, folder: Path, quick: bool, job: str) -> Itera
         settings.update(image_size=64, batch_size=2, steps=2)
     with scratch_run(folder) as out:
         data, weights = _labelled_phantom(folder), out.with_name("random.safetensors")
-        save_encoder(DINOv2(DINOv2Architecture(width=24, depth=4) if quick else DINOv2Architecture()), weights)
+        save_encoder(
+            DINOv2(DINOv2Architecture(width=24, depth=4) if quick else DINOv2Architecture(depth=12, grid=37)), weights
+        )
         if job == "pretrain":
             sources = {"init": str(weights), "teacher": str(weights)}
             run = pretrain(data, out, "best", monitors=1, teacher_cache=64, **sources, **settings)

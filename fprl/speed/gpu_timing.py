@@ -114,17 +114,24 @@ def time_scans(device: torch.device, backends: list[str], quick: bool) -> Iterat
 
 
 def time_tiles(device: torch.device) -> Iterator[str]:
-    "Other ways to cut up the work of the `triton` scan. The first is the one in use."
-    from fprl.ssm import scan_triton as kernels
+    "Other ways to cut up the work of the two Triton scans. The first of each is the one in use."
+    from fprl.ssm import scan_chunked, scan_triton
 
-    inputs, usual = _scan_inputs(device, (64, 393, 768)), kernels.TILE
-    scan = partial(with_gradients, kernels.scan_triton, inputs, inputs["u"], delta_softplus=True)
+    inputs, segment, tile = _scan_inputs(device, (64, 393, 768)), scan_chunked.SEGMENT, scan_triton.TILE
+
+    def with_backward(scan: Scan) -> str:
+        work = partial(with_gradients, scan, inputs, inputs["u"], delta_softplus=True)
+        return f"{1e6 * _replayed_time(device, work):,.0f} µs with backward"
+
     try:
-        for tile in dict.fromkeys([usual, *map(kernels.Tile._make, [(32, 1, 8), (16, 1, 4), (128, 4, 4)])]):
-            kernels.TILE = tile
-            yield f"{kernels.TILE}, with backward: {1e6 * _replayed_time(device, scan):,.0f} µs"
+        for steps in (segment, 2, 3):
+            scan_chunked.SEGMENT = steps
+            yield f"chunked, segments of {steps}: {with_backward(scan_chunked.scan_chunked)}"
+        for other in (tile, *map(scan_triton.Tile._make, [(32, 1, 8), (16, 1, 4), (128, 4, 4)])):
+            scan_triton.TILE = other
+            yield f"triton, {other}: {with_backward(scan_triton.scan_triton)}"
     finally:
-        kernels.TILE = usual
+        scan_chunked.SEGMENT, scan_triton.TILE = segment, tile
 
 
 def time_live(device: torch.device, quick: bool) -> Iterator[str]:
