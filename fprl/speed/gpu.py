@@ -202,7 +202,7 @@ def gpu_check(
     only: str | None = None,
     quick: bool = False,
     device: str = "gpu",
-    out: PathLike = "gpu-check.txt",
+    out: PathLike = "outputs/gpu-check.txt",
     minutes: float = 4.5,
 ) -> None:
     """Check and time for at most `minutes`, all parts or `only` some, and write a report to `out`.

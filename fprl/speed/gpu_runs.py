@@ -95,7 +95,7 @@ def _summary(device: torch.device, run: Run) -> str:
     if device.type != "cuda":
         return line
     used, held = torch.cuda.max_memory_allocated() / 1e9, torch.cuda.max_memory_reserved() / 1e9
-    return f"{line}: peak {used:.1f} GB in use, {held:.1f} GB held"
+    return f"{line}, cuda_graph={s['cuda_graph']}: peak {used:.1f} GB in use, {held:.1f} GB held"
 
 
 def task_run(device: torch.device, folder: Path, quick: bool, task: str, compiled: bool = False) -> Iterator[str]:

@@ -216,12 +216,14 @@ def time_run(device: torch.device, folder: Path, quick: bool) -> Iterator[str]:
     fed, workers = _loader_rate(device, corpus, quick)
     yield f"the loader alone, with {workers} workers: {fed:,.0f} samples a second"
     every = 1 if quick else 10
+    steps = 5 * every + 2 * workers  # so that the workers are still busy in the steps that count
     settings.update(device=device_setting(device))
-    settings.update(steps=5 * every, log_every=every, monitors=0, cache_gb=0, compile=True, cuda_graph=True)
+    settings.update(steps=steps, log_every=every, monitors=0, cache_gb=0, compile=True, cuda_graph=True)
     with scratch_run(folder) as out:
         teacher = out.with_name("random.safetensors")
         save_encoder(build_encoder("videomamba-nano" if quick else "videomamba-s"), teacher)
-        log = pretrain(corpus, out, preset, teacher=str(teacher), **settings).log[-4:-1]  # the last includes a save
+        log = pretrain(corpus, out, preset, teacher=str(teacher), **settings).log
+    log = [entry for entry in log if every < entry["step"] <= 4 * every]
     rate = statistics.median(entry["samples_per_second"] for entry in log)
     waiting = max(entry.get("data_wait", 0) for entry in log)
     waited = f"up to {waiting:.0%} of the time" if waiting else "hardly at all"
