@@ -194,10 +194,10 @@ def _benchmark(quick: bool, only: str | None) -> None:
     print(report(benchmark(quick, only)))
 
 
-def _gpu_check(quick: bool, only: str | None, device: str) -> None:
+def _gpu_check(quick: bool, only: str | None, device: str, out: str, minutes: float) -> None:
     from fprl.speed.gpu import gpu_check
 
-    gpu_check(only, quick, device)
+    gpu_check(only, quick, device, out, minutes)
 
 # %% ../../nbs/library/15_interface/01_cli.ipynb #712c42af
 _PRESETS = (
@@ -322,7 +322,9 @@ def _add_uses(command: Command) -> None:
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
 
     sub = command(_gpu_check, "Check the kernels and training on this machine's GPU, and time them")
-    sub.add_argument("--only", metavar="NAMES", help="some of scans,model,runs,speed,tiles,compile")
+    sub.add_argument("--only", metavar="NAMES", help="some of compile,scans,loop,memory,best,speed,model,runs,tiles")
+    sub.add_argument("--out", default="outputs/gpu-check.txt", metavar="FILE", help="the report (default: %(default)s)")
+    sub.add_argument("--minutes", type=float, default=4.5, help="when to stop, whatever is left (default: 4.5)")
     sub.add_argument("--quick", action="store_true", help="toy sizes, to check that it runs")
     sub.add_argument("--device", choices=["gpu", "cpu"], default="gpu", help="cpu rehearses without a GPU")
 
