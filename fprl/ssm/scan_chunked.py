@@ -154,11 +154,11 @@ def scan_chunked(
 def check_chunked(device: torch.device | str, dtype: torch.dtype, channels: int, batch: int = 2) -> float:
     "The largest error of every kernel that this type and width can launch, on three chunks with a ragged end."
     shape, errors = (batch, 3 * SHORTEST + 1, channels, STATES), []
-    inputs = {name: x.to(dtype) if x.ndim == 3 else x for name, x in scan_example(*shape).items()}
+    inputs: dict[str, Any] = {name: x.to(dtype) if x.ndim == 3 else x for name, x in scan_example(*shape).items()}
     for reverse in (False, True):
-        options = {"delta_softplus": True, "reverse": reverse}
+        options: dict[str, Any] = {"delta_softplus": True, "reverse": reverse}
         errors.append(compare(scan_chunked, device, dtype, shape, 0, (), **options))
         ours = scan_chunked(**{name: x.to(device) for name, x in inputs.items()}, **options)  # saves no states
-        exact = scan_reference(**{name: x.double() for name, x in inputs.items()}, **options)  # type: ignore[arg-type]
+        exact = scan_reference(**{name: x.double() for name, x in inputs.items()}, **options)
         errors.append(largest_error({"out": ours}, {"out": exact}, TOLERANCE[dtype], "without gradients"))
     return max(errors)
