@@ -7,10 +7,14 @@ __all__ = ['plot_curves', 'reconstructed_clips', 'reconstruction_rows', 'plot_fp
 
 # %% ../../nbs/library/09_methods/07_figures.ipynb #e2665684
 from collections.abc import Mapping, Sequence
+from textwrap import wrap
+from typing import Any
 
 import numpy as np
 import torch
 from einops import rearrange
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
@@ -20,10 +24,10 @@ from ..encoders.embedding import unpatchify
 from .decoder import patch_statistics
 from .fprl_paper import FPRL
 from .masks import Mask
+from .verdict import MIN_RANK, MIN_SPREAD, Curve, Log, Verdict, curves_of, judge
 
 # %% ../../nbs/library/09_methods/07_figures.ipynb #ffbae4fd
 _TITLES = {
-    "loss": "total loss",
     "rec": "rec: pixels",
     "pt": "pt: past → teacher",
     "ft": "ft: future → teacher",
@@ -31,43 +35,102 @@ _TITLES = {
     "cl": "cl: contrastive",
     "distill": "distill: visible → teacher",
     "dense": "dense: context → teacher",
-    "spread": "spread: 0 is collapse",
-    "rank": "effective rank",
+    "sampling": "sampling: the mask's scorer",
+    "spread": "spread (·· collapse)",
+    "rank": "effective rank (·· collapse)",
+    "context": "use of past and future",
     "on_border": "visible on the border (·· chance)",
     "on_lesion": "visible on the lesion (·· chance)",
     "likeness": "likeness to the start",
-    "probe": "frozen probe, on validation",
-    "sampling": "sampling: TPAM's scorer",
+    "probe": "frozen probe (·· at the start)",
     "grad_norm": "gradient norm",
-    "lr": "learning rate",
-    "memory_gb": "memory, GB",
-    "data_wait": "share spent waiting for data",
-    "skipped": "samples skipped so far",
-    "samples_per_second": "samples per second",
 }
+_FACTS = {
+    "lr": "learning rate up to {most:.2g}",
+    "samples_per_second": "{usual:.3g} samples a second",
+    "data_wait": "{usual:.0%} of the time spent waiting for data",
+    "memory_gb": "memory from {first:.1f} to {last:.1f} GB",
+    "skipped": "{last:.0f} samples skipped",
+}
+_COLOURS = {"yes": "darkgreen", "no": "firebrick"}
 
 
-def plot_curves(log: Sequence[Mapping[str, float]]) -> Plot:
-    "One panel for each quantity in a run's log."
-    names = [name for name in dict.fromkeys(key for entry in log for key in entry) if name not in ("step", "epoch")]
-    names = [name for name in names if not name.endswith(("_chance", "_start"))]  # those share a panel
-    columns = min(4, len(names))
-    rows = -(-len(names) // columns)
-    figure = Plot(2.6 * columns, 1.8 * rows + 0.2)
-    for i, name in enumerate(names):
-        axes = figure.add_subplot(rows, columns, i + 1)
-        points = np.array([(entry["step"], entry[name]) for entry in log if name in entry])
-        axes.plot(*points.T, marker="." if len(points) < 15 else None, linewidth=1.2)
-        if starts := [entry[f"{name}_start"] for entry in log if f"{name}_start" in entry]:
-            axes.axhline(starts[-1], color="grey", linestyle=":")
-        if name.startswith("on_"):
-            chance = next(entry[f"{name[3:]}_chance"] for entry in log if name in entry)
-            axes.axhline(chance, color="grey", linestyle=":")
-            axes.set_ylim(-0.01, 1.2 * max(chance, *points[:, 1]) + 0.01)
-        axes.set_title(_TITLES.get(name, name), fontsize=9)
-        axes.tick_params(labelsize=8)
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    figure.supxlabel("step", fontsize=9)
+def _draw(axes: Axes, curve: Curve, label: str, scale: float = 1) -> None:
+    "A long curve is drawn as the means of 60 stretches."
+    steps, values = ([part.mean() for part in np.array_split(x, min(len(x), 60))] for x in curve)
+    axes.plot(steps, np.divide(values, scale), marker="." if len(steps) < 15 else None, linewidth=1.4, label=label)
+
+
+def _label(axes: Axes, title: str, size: int) -> None:
+    axes.set_title(title, fontsize=size, loc="left", parse_math=False)
+    axes.set_xlabel("step", fontsize=size - 2, labelpad=1)
+    axes.tick_params(labelsize=size - 2)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+
+
+def _panel(axes: Axes, names: Sequence[str], curves: Mapping[str, Curve]) -> None:
+    "Some curves, and the level that they are to be compared with."
+    for name in names:
+        _draw(axes, curves[name], _TITLES.get(name, name))
+        beside = curves.get(f"{name}_start") or curves.get(f"{name.removeprefix('on_')}_chance")
+        level = beside.values[-1] if beside else {"spread": MIN_SPREAD, "rank": MIN_RANK, "context": 0}.get(name)
+        if level is not None:
+            axes.axhline(level, color="grey", linestyle=":")
+
+
+def _main_row(row: SubFigure, curves: Mapping[str, Curve], terms: list[str], scores: list[str]) -> None:
+    widths = [1.0] + ([1.1] if terms else []) + ([1.0] if scores else [])
+    loss, *others = row.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
+    _panel(loss, ["loss"], curves)
+    _label(loss, "Loss", 11)
+    if terms:
+        for name in terms:
+            curve = curves[name]
+            _draw(others[0], curve, f"{_TITLES.get(name, name)}, {curve.tail.mean():.2g}", curve.head.mean())
+        others[0].set_ylim(bottom=0)
+        others[0].legend(fontsize=8, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), title="At the end")
+        _label(others[0], "Terms, as shares of their start", 11)
+    if scores:
+        _panel(others[-1], scores, curves)
+        others[-1].legend(fontsize=8, frameon=False)
+        _label(others[-1], "On validation videos", 11)
+
+# %% ../../nbs/library/09_methods/07_figures.ipynb #a2b1b76e
+def _heading(row: SubFigure, lines: list[tuple[str, dict[str, Any]]]) -> None:
+    for i, (line, style) in enumerate(lines):
+        row.text(0.01, 1 - (i + 0.7) / (len(lines) + 0.4), line, va="center", fontsize=10, parse_math=False, **style)
+
+
+def plot_curves(log: Log, verdict: Verdict | None = None) -> Plot:
+    "A run's log, under its verdict."
+    curves, verdict = curves_of(log), verdict or judge(log)
+    names = [x for x in curves if x not in ("loss", "epoch", "fold", *_FACTS) and not x.endswith(("_chance", "_start"))]
+    scores = [name for name in names if name == "probe" or name.startswith("val_")]
+    monitors = ["spread", "rank", "context", "on_border", "on_lesion", "likeness", "grad_norm"]
+    always = [name for name in names if len(curves[name].steps) == len(log) and curves[name].head.mean() > 0]
+    terms = [name for name in always if name not in (*scores, *monitors)]
+    small = [name for name in names if name not in (*scores, *terms)]
+
+    bold = {"weight": "bold", "color": _COLOURS.get(verdict.answer, "black")}
+    lines = [(line, bold) for line in wrap(verdict.sentence, 110)]
+    lines += [(line, {"color": "saddlebrown"}) for x in verdict.warnings for line in wrap(f"Warning: {x}", 130)]
+    columns = min(6, max(4, len(small)))
+    rows = -(-len(small) // columns)
+    heights = [0.22 * len(lines) + 0.1, 2.8, max(1.45 * rows, 0.01), 0.25]
+    figure = Plot(11, sum(heights))
+    top, main, lower, foot = figure.subfigures(4, height_ratios=heights)
+    _heading(top, lines)
+    if "loss" in curves:
+        _main_row(main, curves, terms, scores)
+    for i, name in enumerate(small, 1):
+        _panel(axes := lower.add_subplot(rows, columns, i), [name], curves)
+        _label(axes, _TITLES.get(name, name), 8)
+    facts = [
+        words.format(first=x[0], last=x[-1], most=x.max(), usual=np.median(x))
+        for words, x in ((words, curves[name].values) for name, words in _FACTS.items() if name in curves)
+    ]
+    _heading(foot, [("  ·  ".join(facts), {"color": "grey"})])
     return figure
 
 # %% ../../nbs/library/09_methods/07_figures.ipynb #3ae33e59

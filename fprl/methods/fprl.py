@@ -153,6 +153,21 @@ class FPRL(PaperFPRL):
         coarse = F.interpolate(fine, pixels.shape[-1] // self.encoder.patch, mode="bilinear")
         return coarse.movedim(1, -1).unflatten(0, pixels.shape[:2])
 
+    @torch.no_grad()
+    def watch(self, batch: dict[str, Tensor]) -> dict[str, float]:
+        "For the monitors, `context`: by what share `pt` and `ft` rise if each sample gets its neighbour's two views."
+        if self.weights.keys().isdisjoint(("pt", "ft")):
+            return {}
+        (past, current, future), taught = batch["views"].unbind(dim=1), batch.get("taught")
+        focus = self.focus(current, None if taught is None else taught[:, 1])
+        own = self.encode_context(past, future)
+        swapped = own.unflatten(0, (2, -1)).roll(1, dims=1).flatten(0, 1)
+        errors = []
+        for context in (own, swapped):
+            terms = self.alignment(focus, self.complete(focus, context))
+            errors.append(sum(float(terms[name]) for name in ("pt", "ft") if name in terms))
+        return {"context": errors[1] / max(errors[0], 1e-9) - 1}
+
     def samples(self, corpus: Corpus, cache_gb: float = 0, by_quality: bool = False) -> Samples:
         if self.settings.teacher_cache and self.teacher is not None:
             return TaughtViews(corpus, self.settings, self.teacher, by_quality)
