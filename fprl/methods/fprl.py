@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.transforms.v2.functional import resize
 
 from ..core.plotting import Plot
@@ -20,11 +20,12 @@ from .figures import plot_fprl
 from .fprl_paper import FPRL as PaperFPRL
 from .fprl_paper import Focus
 from .fprl_settings import FPRLSettings, PretrainSettings
-from .losses import cosine_loss
+from .gist import Gist, focus_weights
+from .losses import cosine_loss, token_errors
 from .masks import MASKS
 from .method import METHODS, Preset
 from .teacher_cache import TaughtViews
-from ..training.batches import Samples
+from ..training.batches import Samples, batch_keys, load_batches
 from ..video.corpus import Corpus
 
 # %% ../../nbs/2_fprl/12_our_additions.ipynb #18392871
@@ -112,28 +113,39 @@ class FPRL(PaperFPRL):
     def __init__(self, settings: FPRLSettings, teacher: Teacher | None, encoder: Encoder | None = None) -> None:
         super().__init__(settings, teacher, encoder)
         self.project_visible, self.project_context = self.bridge("distill"), self.bridge("dense")
+        self.gist = None
+        if teacher is not None and settings.teacher_gist:
+            self.gist = Gist(teacher.width, min(settings.teacher_gist, teacher.width))
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        taught = batch.get("taught")
-        if "dense" not in self.weights and taught is None:
-            return super().forward(batch)
-
-        past, current, future = batch["views"].unbind(dim=1)
-        terms, context = {}, None
+        views, taught, terms, context = batch["views"], self.taught(batch), {}, None
         if "dense" in self.weights:
+            past, _, future = views.unbind(dim=1)
             context = self.encode_context(past, future)
             if taught is None:
-                targets = self.ask_teacher(torch.cat([past, future]))
+                answers = self.ask_teacher(torch.cat([past, future]))
             else:
-                targets = torch.cat([taught[:, 0], taught[:, 2]])
-            terms["dense"] = cosine_loss(self.project_context(context), targets[..., :-1].flatten(1, 3))
+                answers = torch.cat([taught[:, 0], taught[:, 2]])
+            terms["dense"] = self.dense_loss(context, answers)
         if list(self.weights) == ["dense"] and self.decoder is None:  # plain distillation needs no current view
             return self.total(terms)
 
-        focus = self.focus(current, None if taught is None else taught[:, 1])
+        some = slice(self.settings.focus_samples)
+        past, current, future = views[some].unbind(dim=1)
+        if context is not None:
+            context = context.unflatten(0, (2, -1))[:, some].flatten(0, 1)
+        focus = self.focus(current, None if taught is None else taught[some, 1])
         static = self.static_losses(focus, current)
         contextual = self.contextual_losses(focus, past, future, context)
         return self.total(terms | static | contextual)
+
+    def dense_loss(self, context: Tensor, answers: Tensor) -> Tensor:
+        "The student's tokens (b, n, d) against the teacher's `answers`. In a gist, length matters too."
+        predicted, targets = self.project_context(context).float(), answers[..., :-1].flatten(1, 3)
+        if self.gist is None and not self.settings.dense_focus:
+            return cosine_loss(predicted, targets)
+        errors = token_errors(predicted, targets) if self.gist else 1 - F.cosine_similarity(predicted, targets, dim=-1)
+        return (errors * focus_weights(answers[..., -1], self.settings.dense_focus).flatten(1)).mean()
 
     def static_losses(self, focus: Focus, pixels: Tensor) -> dict[str, Tensor]:
         "The paper's, and `distill`."
@@ -143,7 +155,7 @@ class FPRL(PaperFPRL):
             terms["distill"] = cosine_loss(self.project_visible(focus.tokens), z_t)
         return terms
 
-    def ask_teacher(self, pixels: Tensor) -> Tensor:
+    def look(self, pixels: Tensor) -> Tensor:
         "The teacher's tokens and then its `prior`, (b, t, h, w, d + 1), on the student's grid whatever size it saw."
         assert self.teacher is not None
         size, prior = self.settings.teacher_size, self.settings.prior
@@ -153,12 +165,24 @@ class FPRL(PaperFPRL):
         coarse = F.interpolate(fine, pixels.shape[-1] // self.encoder.patch, mode="bilinear")
         return coarse.movedim(1, -1).unflatten(0, pixels.shape[:2])
 
+    def ask_teacher(self, pixels: Tensor) -> Tensor:
+        return self.gist(self.look(pixels)) if self.gist else self.look(pixels)
+
+    def taught(self, batch: dict[str, Tensor]) -> Tensor | None:
+        "What `ask_teacher` would say of all three views, if the batch brings the answers."
+        return self.gist(batch["taught"]) if self.gist and "taught" in batch else batch.get("taught")
+
+    def bridge(self, *terms: str) -> nn.Module:
+        if self.teacher is None or not self.settings.teacher_gist or self.weights.keys().isdisjoint(terms):
+            return super().bridge(*terms)
+        return nn.Linear(self.encoder.width, min(self.settings.teacher_gist, self.teacher.width))
+
     @torch.no_grad()
     def watch(self, batch: dict[str, Tensor]) -> dict[str, float]:
         "For the monitors, `context`: by what share `pt` and `ft` rise if each sample gets its neighbour's two views."
         if self.weights.keys().isdisjoint(("pt", "ft")):
             return {}
-        (past, current, future), taught = batch["views"].unbind(dim=1), batch.get("taught")
+        (past, current, future), taught = batch["views"].unbind(dim=1), self.taught(batch)
         focus = self.focus(current, None if taught is None else taught[:, 1])
         own = self.encode_context(past, future)
         swapped = own.unflatten(0, (2, -1)).roll(1, dims=1).flatten(0, 1)
@@ -169,9 +193,17 @@ class FPRL(PaperFPRL):
         return {"context": errors[1] / max(errors[0], 1e-9) - 1}
 
     def samples(self, corpus: Corpus, cache_gb: float = 0, by_quality: bool = False) -> Samples:
+        "Also finds the gist, in some samples that are the same in every run."
+        samples: Samples
         if self.settings.teacher_cache and self.teacher is not None:
-            return TaughtViews(corpus, self.settings, self.teacher, by_quality)
-        return super().samples(corpus, cache_gb, by_quality)
+            samples = TaughtViews(corpus, self.settings, self.teacher, by_quality)
+        else:
+            samples = super().samples(corpus, cache_gb, by_quality)
+        if self.gist:
+            batches = load_batches(samples, [batch_keys(len(samples), 4, seed=0, step=i + 1) for i in range(16)])
+            answers = [x["taught"][:, 1] if "taught" in x else self.look(x["views"][:, 1]) for x in batches]
+            self.gist.fit(torch.cat(answers))
+        return samples
 
     def plot(self, pixels: Tensor) -> dict[str, Plot]:
         return plot_fprl(self, pixels)

@@ -54,7 +54,16 @@ class FPRL(Method):
     settings_type = FPRLSettings
     no_weight_decay = ("mask_token",)
     # The settings of our additions, which this class refuses.
-    lacks: ClassVar[tuple[str, ...]] = ("distill_weight", "dense_weight", "prior", "teacher_size", "teacher_cache")
+    lacks: ClassVar[tuple[str, ...]] = (
+        "distill_weight",
+        "dense_weight",
+        "prior",
+        "teacher_size",
+        "teacher_cache",
+        "teacher_gist",
+        "dense_focus",
+        "focus_samples",
+    )
     settings: FPRLSettings
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -225,7 +234,9 @@ class FPRL(Method):
 
     def samples(self, corpus: Corpus, cache_gb: float = 0, by_quality: bool = False) -> Samples:
         s = self.settings
-        return ViewDataset(corpus, s.image_size, s.view_frames, s.window, cache_gb, by_quality, s.turn_views)
+        return ViewDataset(
+            corpus, s.image_size, s.view_frames, s.window, cache_gb, by_quality, s.turn_views, s.whole_views
+        )
 
     def mask(self, clips: Tensor) -> Mask:
         return self.focus(clips).saliency.mask

@@ -58,6 +58,14 @@ class PartSettings(MethodSettings):
     teacher_cache: int = setting(
         0, "If not 0, keep the teacher's tokens, and train on at most this many frames", ge=0, le=100_000
     )
+    teacher_gist: int = setting(
+        0, "If not 0, the student learns only this many principal components of the teacher's tokens", ge=0, le=4096
+    )
+    dense_focus: float = setting(0.0, "How strongly the dense term favours what stands out to the teacher", ge=0, le=4)
+    whole_views: bool = setting(False, "Crop shares of the whole frame, squeezed to a square as the tasks see it")
+    focus_samples: int | None = setting(
+        None, "If set, only this many samples of a batch get the terms other than dense", ge=2
+    )
 
 # %% ../../nbs/2_fprl/10_settings.ipynb #1982a376
 class FPRLSettings(PartSettings):

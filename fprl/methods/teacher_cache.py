@@ -21,7 +21,7 @@ from .fprl_settings import FPRLSettings
 from ..samples.camera import Filmed
 from ..samples.quality_sampling import draw_frames
 from ..samples.sampling import VIEWS, sample_views
-from ..samples.transforms import as_clip, multi_scale_box, random_turn
+from ..samples.transforms import as_clip, multi_scale_box, random_turn, whole_box
 from ..samples.views import ViewDataset
 from ..video.corpus import Corpus
 from ..video.video import Video
@@ -41,7 +41,7 @@ class TaughtViews(ViewDataset):
     in_this_process = True  # where the teacher and its answers are, so a loader's workers are of no use
 
     def __init__(self, corpus: Corpus, s: FPRLSettings, teacher: Teacher, by_quality: bool = False) -> None:
-        super().__init__(corpus, s.image_size, s.view_frames, s.window, 0, by_quality, s.turn_views)
+        super().__init__(corpus, s.image_size, s.view_frames, s.window, 0, by_quality, s.turn_views, s.whole_views)
         self.teacher, self.settings = teacher, s
         self.known: dict[tuple[Video, int], tuple[Tensor, Tensor]] = {}  # each frame's pixels and map of tokens
         self.total, self.windows = sum(map(len, corpus.videos)), 0  # no windows: every frame may be drawn
@@ -81,7 +81,7 @@ class TaughtViews(ViewDataset):
         if isinstance(video, Filmed):
             video = Filmed(video.source, rng)  # a window fixes the still, but not its move
         pixels, maps = self._frames(video, indices.ravel())
-        box = multi_scale_box(pixels.shape[2], pixels.shape[3], rng)
+        box = (whole_box if self.whole else multi_scale_box)(pixels.shape[2], pixels.shape[3], rng)
         views = resized_crop(pixels, *box, [self.size] * 2)
         maps = crop_maps(maps, box, pixels.shape[2:], self.size // self.teacher.patch)
         if self.turn:

@@ -42,16 +42,17 @@ class ViewDataset(CorpusSamples):
         cache_gb: float = 0,
         by_quality: bool = False,
         turn: bool = False,
+        whole: bool = False,
     ) -> None:
         super().__init__(corpus, size, cache_gb, by_quality)
-        self.frames, self.window, self.turn = frames, window, turn
+        self.frames, self.window, self.turn, self.whole = frames, window, turn, whole
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
         clip, seed = key
         rng = np.random.default_rng(seed)
         draw = partial(sample_views, frames=self.frames, window=self.window)
         video, indices = draw_frames(self.corpus, clip, rng, draw, self.by_quality)
-        crops = multi_scale_crop(video.frames(indices.ravel(), self.short_side), self.size, rng)
+        crops = multi_scale_crop(video.frames(indices.ravel(), self.short_side), self.size, rng, self.whole)
         if self.turn:
             (crops,) = random_turn([crops], rng)
         return {"views": crops.unflatten(0, indices.shape)}
