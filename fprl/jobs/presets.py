@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['DEFAULT_METHOD', 'SCALES', 'preset_name', 'presets_of', 'all_presets', 'method_of', 'preset_for', 'nearest_presets',
-           'is_smoke', 'apply_preset', 'resolve', 'settings_table']
+           'gpu_values', 'is_smoke', 'apply_preset', 'resolve', 'settings_table']
 
 # %% ../../nbs/library/12_jobs/01_presets.ipynb #7ffbde74
 from collections.abc import Mapping
@@ -86,6 +86,12 @@ def nearest_presets(preset: str) -> list[str]:
     method, scale = _owner(preset)
     like, nearest = METHODS[method].tunes_like, _nearest_scale(scale)
     return list(dict.fromkeys([preset, preset_name(like, scale), preset_name(like, nearest), nearest]))
+
+
+def gpu_values(preset: str) -> Preset:
+    "What a preset changes on a GPU. A method says so by scale, in `on_gpu`."
+    method, scale = _owner(preset)
+    return dict(getattr(METHODS[method], "on_gpu", {}).get(scale, {}))
 
 
 def is_smoke(preset: str) -> bool:

@@ -26,17 +26,18 @@ from fprl.encoders.weights import (
 )
 from .going_on import against_start, encoder_share, peak_rate, safe_share
 from .monitors import Monitor
-from .presets import apply_preset, is_smoke, resolve
-from .recipes import EARLIER_RECIPES, as_begun, recipe_number
+from .presets import apply_preset, gpu_values, is_smoke, resolve
+from .recipes import EARLIER_RECIPES, as_begun, for_device, recipe_number
 from ..labels.held_out import Footage
 from ..labels.seen import record_footage, seen_by
 from ..methods.figures import plot_curves
 from ..methods.method import METHODS, Method
 from ..methods.settings import RunSettings
+from ..methods.verdict import Verdict, judge
 from ..samples.quality_sampling import require_scores
 from ..samples.sampling import VIEWS
 from ..tasks.task import TASKS
-from ..training.batches import Samples, batch_keys, load_batches
+from ..training.batches import Batch, Samples, batch_keys, load_batches
 from ..training.launch import joined, launch, should_launch
 from ..training.loop import Trainer, Validate
 from ..training.precision import suited
@@ -46,10 +47,10 @@ from ..video.corpus import Corpus
 from ..video.survey import Images, require_footage
 
 # %% ../../nbs/library/12_jobs/03_pretrain.ipynb #b2defb98
-def _fixed_samples(dataset: Samples, count: int) -> torch.Tensor:
-    "The pixels of some samples, the same in every run."
+def _fixed_samples(dataset: Samples, count: int) -> tuple[Batch, torch.Tensor]:
+    "Some samples, the same in every run, and their pixels."
     (batch,) = load_batches(dataset, [batch_keys(len(dataset), count, seed=0, step=1)])
-    return next(iter(batch.values()))
+    return batch, next(iter(batch.values()))
 
 
 def _monitor(model: Method, dataset: Samples, s: RunSettings, accelerator: Accelerator) -> Validate | None:
@@ -59,17 +60,18 @@ def _monitor(model: Method, dataset: Samples, s: RunSettings, accelerator: Accel
         return None
     if not accelerator.is_main_process:
         return lambda _: {}  # it stops at the same steps, and measures nothing
-    pixels = _fixed_samples(dataset, min(2 * s.batch_size, 16) + 4)
+    batch, pixels = _fixed_samples(dataset, min(2 * s.batch_size, 16) + 4)
     if pixels.ndim == 6:  # several views, of which the middle one is watched
         pixels = pixels[:, pixels.shape[1] // 2]
-    pretrained = s.init and not names_architecture(s.init)
-    return Monitor(model, s, pixels, deepcopy(model.encoder) if pretrained else None)
+    pretrained = s.init is not None and not names_architecture(s.init)
+    start = deepcopy(model.encoder) if pretrained or s.probe_data else None
+    return Monitor(model, s, pixels, start, batch, pretrained)
 
 
-def _draw_figures(run: Run, model: Method, dataset: Samples) -> None:
-    figures = model.eval().plot(_fixed_samples(dataset, model.examples))
+def _draw_figures(run: Run, model: Method, dataset: Samples, verdict: Verdict) -> None:
+    figures = model.eval().plot(_fixed_samples(dataset, model.examples)[1])
     if run.log:
-        figures["curves"] = plot_curves(run.log)
+        figures["curves"] = plot_curves(run.log, verdict)
     for name, figure in figures.items():
         figure.save(run.figures / f"{name}.png")
 
@@ -152,6 +154,8 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
         about: dict[str, object] = {"inputs": inputs, "data": found, "random_teacher": random_teacher}
         if s.init and s.init_lr_scale is None:
             about["chosen"] = {"init_lr_scale": share}
+        if gpu_values(preset):
+            about["on_gpu"] = accelerator.device.type == "cuda"
         if preset in EARLIER_RECIPES:
             about["recipe"] = recipe_number(preset)
         record_footage(run.path, data, corpus.videos, earlier=seen_by(s.init) | seen_by(teacher))
@@ -159,9 +163,10 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
 
     trainer.fit(validate=monitor, validations=s.monitors)
     if accelerator.is_main_process:
-        _draw_figures(run, model, dataset)
+        _draw_figures(run, model, dataset, verdict := judge(run.log, random_teacher))
+        say(verdict)
         lower = min(share / 10, safe_share(model.encoder, s, accelerator.num_processes))
-        if line := against_start(run.log[-1] if run.log else {}, s, run, lower):
+        if s.init and (line := against_start(run.log[-1] if run.log else {}, s, run, lower)):
             say(f"Start    {line}")
     if trainer.skips.videos:
         say(f"Skipped  {trainer.skips}")
@@ -171,6 +176,8 @@ def _train(data: PathLike, run: Run, preset: str, s: RunSettings, accelerator: A
 def pretrain(data: PathLike, out: PathLike, preset: str = "laptop", **settings: object) -> Run:
     "Pretrain on the videos under `data`, into the run folder `out`. The same call again resumes."
     run = Run(out)
+    if grown := for_device(run, preset, settings):
+        settings = apply_preset({preset: grown}, preset, settings)
     if run.config_file.exists():
         settings = apply_preset({preset: as_begun(run.config, preset)}, preset, settings)
     s = suited(resolve(preset, settings), run)

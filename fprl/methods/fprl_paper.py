@@ -63,6 +63,8 @@ class FPRL(Method):
         "teacher_gist",
         "dense_focus",
         "focus_samples",
+        "first_guess",
+        "pf_relative",
     )
     settings: FPRLSettings
 
@@ -129,13 +131,17 @@ class FPRL(Method):
         x = mask.fill(focus.tokens, self.filler)
         return x + sinusoid(x.shape[1], x.shape[2], x.device)  # or all hidden positions would ask the same question
 
+    def both_queries(self, focus: Focus, context: Tensor) -> Tensor:
+        "The past and the future are asked the same, (2b, n, d)."
+        return self.queries(focus).repeat(2, 1, 1)
+
     def complete(self, focus: Focus, context: Tensor) -> Completion:
         "CVMFC, equations 9 to 11."
         if self.cvmfc is None:
             return Completion((), (None, None))
         pooled = self.agtp is not None and self.settings.attention_pool
         with torch.set_grad_enabled(torch.is_grad_enabled() and self.aligns):
-            tokens, attention = self.cvmfc(self.queries(focus).repeat(2, 1, 1), context, need_attention=pooled)
+            tokens, attention = self.cvmfc(self.both_queries(focus, context), context, need_attention=pooled)
         hidden = take(tokens, focus.saliency.mask.hidden.repeat(2, 1))
         return Completion(hidden.chunk(2), attention.chunk(2) if pooled else (None, None))
 

@@ -66,6 +66,8 @@ class PartSettings(MethodSettings):
     focus_samples: int | None = setting(
         None, "If set, only this many samples of a batch get the terms other than dense", ge=2
     )
+    first_guess: bool = setting(False, "CVMFC starts each hidden token from the context view's token at that place")
+    pf_relative: bool = setting(False, "Divide pf by the completions' own spread, so that shrinking them gains nothing")
 
 # %% ../../nbs/2_fprl/10_settings.ipynb #1982a376
 class FPRLSettings(PartSettings):

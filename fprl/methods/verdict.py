@@ -82,7 +82,7 @@ def _term_patterns(curves: Mapping[str, Curve]) -> Iterator[str]:
     ignored = curves["context"].values[-1] < MIN_CONTEXT if "context" in curves else "pf" in vanished
     if ignored:
         sign = "another sample's serve as well" if "context" in curves else f"pf fell to zero ({terms['pf']})"
-        yield f"CVMFC is ignoring the past and future views: {sign}. Try pf_weight=0, or a shorter window."
+        yield f"CVMFC is ignoring the past and future views: {sign}. Try first_guess=true and a lower pf_weight."
     for name, term in terms.items():
         if name in vanished:
             if not (ignored and name == "pf"):
