@@ -24,6 +24,7 @@ from ..encoders.weights import find_weights, names_architecture
 from ..jobs.finetune import finetune
 from ..jobs.pretrain import pretrain
 from ..jobs.probe import probe
+from ..jobs.recipes import study_recipe
 from ..labels.kinds import read_as_begun
 from .arms import DOES_IT_HELP, FIRST_ARMS, arm_of, does_it_help
 from .cells import CELL_FILE, Cell, Plan, plan, weights_needed
@@ -276,7 +277,8 @@ def ablate(
     if dry_run:
         return report
     with locked(out), StopRequest(deferred=True) as stop:
-        write_json(marker, {"format": STUDY_FORMAT, "images": settings.get("images", "auto"), "all_arms": all_arms})
+        about = {"format": STUDY_FORMAT, "recipe": study_recipe(out), "all_arms": all_arms}
+        write_json(marker, about | {"images": settings.get("images", "auto")})
         failures = _run_probes(planned, stop) if planned.scoring == "probe" else _run_cells(planned, stop)
         write_report(table := collect(planned), out, found.name)
         text = as_markdown(table)
