@@ -17,6 +17,7 @@ from ..encoders.weights import ENCODER_FILE, fingerprint, names_architecture
 from ..jobs.presets import is_smoke, resolve
 from ..jobs.pretrain import left_out_of
 from ..jobs.probe import ProbeSettings
+from ..jobs.recipes import earlier_values, study_recipe
 from ..jobs.task_presets import resolve_task
 from ..labels.held_out import Footage
 from ..labels.seen import Seen, leak_caveats
@@ -226,7 +227,9 @@ class _Planner(NamedTuple):
         own = {name: value for name, value in row.settings.items() if name not in _OF_A_ROW}
         preset = row_preset(self.preset, row.settings.get("method"))
         layers = [without_foreign(layer, self.preset, preset) for layer in self.layers]
-        changes, tunings = route([*layers, own], preset, self.sources)
+        changes, tunings = route(
+            [earlier_values(preset, study_recipe(self.folder.parent)), *layers, own], preset, self.sources
+        )
         changes["seed"] = seed
         s = resolve(preset, changes)
         if weights := _given_weights(row.settings.get("weights"), s):
