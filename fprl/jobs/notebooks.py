@@ -175,8 +175,7 @@ DEMO_BEST: dict[str, object] = {
     "zoom_min": 0.8,
     "zoom_max": 1.2,
     "camera": 0.3,
-    "test_mirror": False,
-    "test_zoom": None,
+    "test_turned": False,
     "steps": 200,
     "batch_size": 4,
     "validations": 2,
@@ -241,7 +240,7 @@ def demo(out: PathLike = "outputs/demo", **settings: object) -> Path:
     data, video = (own, None) if own else _demo_data(out, is_smoke(preset))
     run_notebook("pretrain", out / "pretrain.ipynb", data=str(data), out=str(run), preset=preset, **settings)
     if video:
-        machine = {name: settings[name] for name in ("device", "workers") if name in settings}
+        machine: dict[str, object] = {name: settings[name] for name in ("device", "workers") if name in settings}
         paths = {"weights": str(run), "out": str(out), "video": str(video)}
         task = _comparison(out, is_smoke(preset), teacher, machine)
         run_notebook("compare", out / "compare.ipynb", preset=preset, **paths, **task)

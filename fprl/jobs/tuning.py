@@ -7,8 +7,7 @@ __all__ = ['VALIDATION', 'test_kept', 'finish_run', 'Tuning']
 
 # %% ../../nbs/library/12_jobs/19_tuning.ipynb #1c670203
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,31 +41,18 @@ from ..tasks.model_file import FIRST_STAGE_FILE, MODEL_FILE, Finetuned, load_mod
 from ..tasks.task import Task, TaskModel, TaskSamples, TaskSettings
 from ..training.batches import Samples
 from ..training.loop import Trainer, Validate
-from ..training.precision import has_bf16
+from ..training.precision import quick_products
 from ..training.processes import rank
 from ..training.run import Run
 from ..training.skips import Skips
 from ..video.corpus import hold_frames
 
 # %% ../../nbs/library/12_jobs/19_tuning.ipynb #d25b4b31
-@contextmanager
-def _quick_products(s: TaskSettings) -> Iterator[None]:
-    "Under mixed_precision=fastest, a CPU that has bfloat16 multiplies in it. Every tensor stays float32."
-    matmul = torch.backends.mkldnn.matmul
-    usual = matmul.fp32_precision
-    if s.mixed_precision == "fastest" and has_bf16(torch.device("cpu")):
-        matmul.fp32_precision = "bf16"
-    try:
-        yield
-    finally:
-        matmul.fp32_precision = usual
-
-
 def _keep_the_best(task: Task, model: TaskModel, videos: list[Labelled], path: Path, skips: Skips) -> Validate:
     "Validation that writes the model to `path` unless an earlier one scored higher."
 
     def validate(step: int) -> dict[str, float]:
-        with _quick_products(task.settings):
+        with quick_products(task.settings.mixed_precision):
             _, records = scored(task, model, videos, skips, step)
         calibrated = task.calibrated(records)
         every = calibrated.score(records)
@@ -160,8 +146,8 @@ class Tuning(NamedTuple):
         train, val = ({item.video: job.needed(item) for item in items} for items in (splits.train, splits.val))
         others = {video: np.arange(len(video)) for video in self.teaching.videos(splits)}
         wishes = [train | val | others, train | others] + ([train] if others else [])
-        held = next((wish for wish in wishes if hold_frames(wish, s.short_side, s.cache_gb)), {})
-        if held and others.keys() <= held.keys() and s.workers is None and self.accelerator.device.type == "cpu":
+        held: Collection[object] = next((wish for wish in wishes if hold_frames(wish, s.short_side, s.cache_gb)), ())
+        if held and others.keys() <= set(held) and s.workers is None and self.accelerator.device.type == "cpu":
             s = s.model_copy(update={"workers": 0})  # little is left for a worker to do
         return model, trained, samples, s
 

@@ -119,7 +119,7 @@ def plot_curves(log: Log, verdict: Verdict | None = None) -> Plot:
     rows = -(-len(small) // columns)
     heights = [0.22 * len(lines) + 0.1, 2.8, max(1.45 * rows, 0.01), 0.25]
     figure = Plot(11, sum(heights))
-    top, main, lower, foot = figure.subfigures(4, height_ratios=heights)
+    top, main, lower, foot = figure.subfigures(4, squeeze=False, height_ratios=heights).flat
     _heading(top, lines)
     if "loss" in curves:
         _main_row(main, curves, terms, scores)

@@ -23,6 +23,7 @@ from ..samples.quality_sampling import draw_frames
 from ..samples.sampling import VIEWS, sample_views
 from ..samples.transforms import as_clip, multi_scale_box, random_turn, whole_box
 from ..samples.views import ViewDataset
+from ..training.precision import quick_products
 from ..video.corpus import Corpus
 from ..video.video import Video
 
@@ -56,7 +57,8 @@ class TaughtViews(ViewDataset):
         patch, pixels = self.teacher.patch, self.settings.teacher_size or self.size
         scale = pixels / patch / math.sqrt(frame.shape[1] * frame.shape[2])  # as many tokens as a square of that side
         frame = resize(frame, [patch * max(1, round(scale * side)) for side in frame.shape[1:]])
-        answer = self.teacher.look(frame[None, None].to(self.teacher.encoder.mean.device), self.settings.prior)
+        with quick_products(dict(self.settings).get("mixed_precision")):
+            answer = self.teacher.look(frame[None, None].to(self.teacher.encoder.mean.device), self.settings.prior)
         return answer[0, 0].permute(2, 0, 1).half().cpu()
 
     def _frames(self, video: Video, indices: ndarray) -> tuple[Tensor, Tensor]:

@@ -28,7 +28,7 @@ from .interval_benchmark import time_intervals
 from .label_benchmarks import time_coco
 from .long_benchmarks import time_features, time_long_run, time_vit
 from .model_benchmarks import fprl_step, time_floor, time_growth, time_start, time_stream
-from .onnx_benchmarks import time_onnx
+from .onnx_benchmarks import time_live, time_onnx
 from .seek_benchmark import time_seeks
 from .stills_benchmark import time_missing, time_stills
 from .timing import Times, race
@@ -132,6 +132,7 @@ BENCHMARKS = {
     "growth": time_growth,
     "stream": time_stream,
     "onnx": time_onnx,
+    "live": time_live,
     "start": time_start,
     "readers": time_readers,
     "vit": time_vit,

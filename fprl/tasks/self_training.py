@@ -159,7 +159,7 @@ class SelfTraining(Taught):
                 average.lerp_(now, share)
         for average, now in zip(self.teacher.buffers(), self.student.buffers(), strict=True):
             average.copy_(now)
-        self.step += 1
+        self.step.add_(1)
 
 # %% ../../nbs/4_tasks/16_self_training.ipynb #b8887578
 def _tokens_and_logits(model: Any, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
