@@ -138,6 +138,7 @@ def run_notebook(name: str, executed: PathLike, **parameters: object) -> None:
                 stderr_file=sys.stderr,
                 progress_bar=False,
                 config=Config(KernelManager=kernel),
+                extra_arguments=["--log-level=CRITICAL"],  # or it may report the interrupt that shuts it down
             )
             _interruptibly(execute)
     except papermill.PapermillExecutionError as error:
