@@ -64,7 +64,7 @@ def _completed(job: Task, start: Start, train: list[Labelled], given: Collection
     if start.scratch and job.settings.default_weights:  # the preset expects weights, and there is nothing to protect
         job = job.changed(**{name: x for name, x in [("frozen_share", 0.0), ("layer_decay", 1.0)] if name not in given})
     if job.settings.encoder_lr_scale is None:
-        share = max(start.encoder.pretrained_share(), job.settings.least_lr_scale)
+        share = min(max(start.encoder.pretrained_share(), job.settings.least_lr_scale), job.settings.most_lr_scale)
         job = job.changed(encoder_lr_scale=1.0 if start.scratch else share)
     if job.settings.crop_sources is None and any(x.video.origin and not x.video.origin.is_whole for x in train):
         job = job.changed(crop_sources=True)

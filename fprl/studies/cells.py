@@ -196,6 +196,8 @@ class _Planner(NamedTuple):
 
     def _as_begun(self, task: str, preset: str, values: dict[str, object]) -> dict[str, object]:
         "A study that began before a preset gained a setting goes on without it, in all its cells."
+        if study_recipe(self.folder.parent) < 4 and resolve_task(task, preset, values).most_lr_scale < 1:
+            values = {"most_lr_scale": 1.0} | values  # which came with the fourth recipe
         if task not in self.older and TASKS[task].newer:
             old, new = (
                 self.namer.tuning(task, self.sources[task], resolve_task(task, preset, x))

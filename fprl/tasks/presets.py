@@ -66,6 +66,7 @@ ON_GPU: Values = {"frozen_share": 0.0, "batch_size": 16, "epochs": 100, "validat
 PUPIL: Values = {
     "default_weights": None,
     "frozen_share": 0.0,
+    "most_lr_scale": 1.0,
     "layer_decay": 1.0,
     "lr": 3e-3,
     "beta2": 0.95,

@@ -60,6 +60,7 @@ SEGMENT_PRESETS: Presets = {
         "skip_width": 16,
         "steps": 450,
         "lr": 3e-3,
+        "most_lr_scale": 0.1,  # or a small encoder forgets its pretraining
         "turn": True,
         "val_frames": 25,
     },

@@ -59,6 +59,9 @@ class TaskSettings(ReadSettings, SplitSettings, AugmentSettings, TrainSettings):
         gt=0,
     )
     least_lr_scale: float = setting(0.0, "If encoder_lr_scale is unset, it is at least this", ge=0, le=1)
+    most_lr_scale: float = setting(
+        1.0, "If encoder_lr_scale is unset, it is at most this, but from scratch 1", gt=0, le=1
+    )
     layer_decay: float = setting(1.0, "Each block's rate, as a share of the next one's", gt=0, le=1)
     drop_path: float = setting(0.1, "Chance of skipping the encoder's last block. DINOv2 skips none", ge=0, lt=1)
     crop_sources: bool | None = setting(
