@@ -77,9 +77,7 @@ def all_arms() -> dict[str, Arm]:
 
 
 class HelpSettings(Settings):
-    arms: list[str] = setting(
-        [name for name in ARMS if name not in _OF_A_RUN], "The arms to run. Their controls are added"
-    )
+    arms: list[str] = setting(FIRST_ARMS, "The arms to run, with their controls. If unset, also the ways to fine-tune")
     fractions: list[float] = setting([0.25, 0.5, 1.0], "The shares of the labels")
     public: str | None = setting("facebook/dinov2-small", "The public weights", min_length=1)
     pretrained: str | None = setting(None, "A pretraining run to judge. Unless arms names more, alone", min_length=1)
@@ -129,11 +127,13 @@ def _arms_of_run(folder: str | None) -> dict[str, Values]:
 def _suited(s: HelpSettings, preset: str, probing: bool) -> list[str]:
     "The arms that were named, or else those that mean something in such a study."
     arms, goes_on = all_arms(), bool(resolve(preset, {}).init)
-    from_scratch = [x for x in s.arms if goes_on and arms[x].pretrains and x not in ("continued", "yours")]
-    idle = [name for name in s.arms if probing and name in OF_FINETUNING]
-    if "arms" not in s.model_fields_set:
+    named = "arms" in s.model_fields_set
+    wanted = s.arms if named else s.arms + OF_FINETUNING
+    from_scratch = [x for x in wanted if goes_on and arms[x].pretrains and x not in ("continued", "yours")]
+    idle = [name for name in wanted if probing and name in OF_FINETUNING]
+    if not named:
         idle += ["best"] if is_smoke(preset) else ["best", "scratch-vit", "teacher"] if goes_on else []
-        return [] if s.pretrained else [name for name in s.arms if name not in from_scratch + idle]
+        return [] if s.pretrained else [name for name in wanted if name not in from_scratch + idle]
     if idle:
         raise FprlError(f"The arm {idle[0]} is a way to fine-tune. Leave it out, or use scoring=finetune.")
     if from_scratch:
