@@ -31,7 +31,7 @@ from ..core.files import PathLike, atomic
 from .benchmark import hardware
 from .deadline import Job, Result, run_lanes, work_through
 from .gpu_checks import card_gb, checks_for, chunked_scans, compiled_step, fast_precision, paper_or_toy
-from .gpu_runs import MOST_GB, best_run, recorded_run, task_run
+from .gpu_runs import MOST_GB, awkward_steps, best_run, recorded_run, task_run
 from .gpu_timing import prepared_corpus, time_live, time_run, time_scans, time_tiles, time_training
 from ..tasks.task import TASKS
 from ..training.batches import usable_cores
@@ -69,6 +69,7 @@ def _first_checks(device: torch.device, folder: Path, quick: bool) -> Iterator[P
     yield first("step", "compile", name, partial(compiled_step, device, preset, **settings))
     yield first("small", "speed", "preparing a corpus", partial(_make_corpus, folder, quick))
     yield first("small", "loop", "accumulating and resuming under the graph", partial(recorded_run, device, folder))
+    yield first("small", "loop", "steps that resist recording", partial(awkward_steps, device))
     if device.type == "cuda":
         usual = torch.bfloat16 if fast_precision(device) == "bf16" else torch.float16
         for dtype in dict.fromkeys([usual, torch.float32, torch.float16]):

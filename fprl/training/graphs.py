@@ -38,11 +38,16 @@ class Graphs(ABC):
     def clear(self) -> None:
         "Give back the memory of the recordings, all of which have been dropped."
 
+    def crowded(self) -> bool:
+        "Whether other work may find too little memory beside the recordings."
+        return False
+
 # %% ../../nbs/library/08_training/17_graphs.ipynb #99fdee0f
 class CudaGraphs(Graphs):
     def __init__(self, device: torch.device) -> None:
         self.index = torch.cuda.current_device() if device.index is None else device.index
         self.stream, self.pool = torch.cuda.Stream(self.index), torch.cuda.graph_pool_handle()
+        self.kept: list[torch.cuda.CUDAGraph] = []
 
     @contextmanager
     def _aside(self) -> Iterator[None]:
@@ -71,8 +76,8 @@ class CudaGraphs(Graphs):
             faults.append("it draws random numbers on the host")
 
     def record(self, work: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
-        graph = torch.cuda.CUDAGraph()
-        gc.collect()  # an older graph must not be destroyed meanwhile
+        self.kept.append(graph := torch.cuda.CUDAGraph())
+        gc.collect()  # another run's graph must not be destroyed meanwhile
         try:  # thread_local, as the loader pins memory and NCCL polls in threads of their own
             with self._aside(), torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
                 result = work()
@@ -90,9 +95,14 @@ class CudaGraphs(Graphs):
             generator.graphsafe_set_state(generator.clone_state())
 
     def clear(self) -> None:
-        self.pool = torch.cuda.graph_pool_handle()  # a pool ends with its last graph
+        torch.cuda.synchronize(self.index)  # a replay may still be running
+        self.kept, self.pool = [], torch.cuda.graph_pool_handle()  # a pool ends with its last graph
         gc.collect()
         torch.cuda.empty_cache()
+
+    def crowded(self) -> bool:
+        free, _ = torch.cuda.mem_get_info(self.index)
+        return bool(self.kept) and free < torch.cuda.memory_reserved(self.index)
 
 
 def graphs_for(device: torch.device) -> Graphs | None:

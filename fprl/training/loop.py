@@ -264,6 +264,7 @@ class Trainer(Stepping):
         self.unlogged, self._timed = [], (self.step, time.monotonic())
 
     def _validate(self, validate: Validate, progress: Progress) -> dict[str, float]:
+        self.stepper.make_room()
         share_buffers(self.model.eval())
         scores = validate(self.step)
         self.model.train()

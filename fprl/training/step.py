@@ -178,6 +178,11 @@ class Stepper(Summing):
         if self.recorder:
             self.recorder.forget()
 
+    def make_room(self) -> None:
+        "Before other work on the device: release the recordings, if they leave less memory than they hold."
+        if self.recorder and self.recorder.graphs.crowded():
+            self.release()
+
     @property
     def may_overflow(self) -> bool:
         "Whether an infinite gradient could be the scale's fault rather than the model's."
