@@ -991,6 +991,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                             'fprl/jobs/teaching.py'),
                                     'fprl.jobs.teaching.Teaching.marks': ( 'library/12_jobs/teaching.html#teaching.marks',
                                                                            'fprl/jobs/teaching.py'),
+                                    'fprl.jobs.teaching.Teaching.verdict': ( 'library/12_jobs/teaching.html#teaching.verdict',
+                                                                             'fprl/jobs/teaching.py'),
                                     'fprl.jobs.teaching.Teaching.videos': ( 'library/12_jobs/teaching.html#teaching.videos',
                                                                             'fprl/jobs/teaching.py'),
                                     'fprl.jobs.teaching.read_teacher': ( 'library/12_jobs/teaching.html#read_teacher',

@@ -240,7 +240,9 @@ def _run(call: dict[str, Any], s: TaskSettings, given: Collection[str], accelera
     else:
         tuning.train(run, plan.splits, title)
     if rank() == 0 and run.result_file.exists():
-        print(format_result(run.result))
+        headline = run.result["headline"]
+        compared = tuning.teaching.verdict(headline, run.result.get("validation", {}).get(headline))
+        print(format_result(run.result), *compared, sep="\n")
         print(f"Saved    {run.result_file}, the model beside it, and figures in {run.figures}")
 
 # %% ../../nbs/library/12_jobs/07_finetune.ipynb #219ae96e

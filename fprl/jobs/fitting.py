@@ -39,7 +39,7 @@ def seconds_a_step(
 ) -> float:
     "The usual time of a step, on the slowest rank. It trains `model`, so give it one to throw away."
     device, times = accelerator.device, list[float]()
-    s = s.model_copy(update={"compile": False})  # which would take minutes, and be done again
+    s = s.model_copy(update={"compile": False})  # which would take minutes; a compiled run just ends early
     stepper = Stepper(model.to(device).train(), make_optimiser(model, s), s, accelerator)
     keys = (batch_keys(len(samples), s.batch_size, s.seed, step) for step in count(1))
     with closing(load_batches(samples, keys, worker_count(s.workers, device.type))) as batches:

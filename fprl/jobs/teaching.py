@@ -79,6 +79,16 @@ class Teaching:
         who = self.source or "the model's own moving average"
         return [f"Teacher  {who}, on {self.unlabelled.describe(self._kept[id(splits)][1])}"]
 
+    def verdict(self, headline: str, score: float | None) -> list[str]:
+        "How near a pupil's `score` on validation came to its teacher's."
+        if not self.teacher or score is None or not (aim := self.teacher.validation.get(headline)):
+            return []
+        line = f"Pupil    {headline} {score:.3f} on validation, {score / aim:.0%} of the {aim:.3f} that its teacher had"
+        advice = (
+            "Note     For a better pupil, raise minutes, or start from public weights such as timm/resnet18.a1_in1k."
+        )
+        return [line, advice] if score < 0.8 * aim else [line]
+
     def around(self, model: TaskModel, labelled: TaskSamples, splits: Splits, steps: int) -> tuple[nn.Module, Samples]:
         "What the loop trains for so many `steps`, and on what."
         if not self.unlabelled:

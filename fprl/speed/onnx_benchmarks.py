@@ -70,12 +70,13 @@ def _predictor(encoder: Encoder, **changes: object) -> Predictor:
 
 
 def time_live(quick: bool) -> Times:
-    "A teacher and its pupil, on one frame of standard-definition video at a time."
+    "A teacher and two pupils, on one frame of standard-definition video at a time."
     small: dict[str, object] = {"image_size": 32} if quick else {}
     large = build_encoder("vit-nano", depth=1) if quick else timm_encoder("vit_small_patch16_224")
     models = {
         "ViT-S under best": _predictor(large, **small),
-        "its pupil": _predictor(build_encoder("endomamba-mini"), teacher="any", **small),
+        "EndoMamba-mini as its pupil": _predictor(build_encoder("endomamba-mini"), teacher="any", **small),
+        "ResNet-18 as its pupil": _predictor(timm_encoder("resnet18"), teacher="any", **small),
     }
     frame = np.random.default_rng(0).integers(256, size=(576, 720, 3), dtype=np.uint8)
     rivals: dict[str, Callable[[], object]] = {name: partial(model.predict, frame) for name, model in models.items()}
