@@ -90,7 +90,7 @@ def _term_patterns(curves: Mapping[str, Curve]) -> Iterator[str]:
         elif name == "rec" and term.tail.mean() >= 0.99:
             yield f"The term rec ended at {term.tail.mean():.2f}, no better than flat patches, which score 1."
         elif not term.fell and name != "pf":  # which rises when the completions begin to use their views
-            yield f"The term {name} did not fall ({term}), so it has taught little."
+            yield f"The term {name} did not fall beyond its noise ({term}), so it has taught little."
 
 
 def _monitor_patterns(curves: Mapping[str, Curve]) -> Iterator[str]:
@@ -142,7 +142,7 @@ def _answer(curves: Mapping[str, Curve], random_teacher: bool) -> Verdict:
     if spread < MIN_SPREAD or rank < MIN_RANK:
         signs = f"the encoder has collapsed, and gives all pictures nearly the same tokens (spread {spread:.3f}, rank"
         return Verdict("no", f"{signs} {rank:.1f}). Unless the videos all look alike, start again with a lower lr.")
-    trend = f"the loss fell {loss}" if loss.fell else f"the loss did not fall ({loss})"
+    trend = f"the loss fell {loss}" if loss.fell else f"the loss did not fall beyond its noise ({loss})"
     if scores := _scores(curves):
         name, before, after = scores
         change = f"from {before:.3f} to {after:.3f} on validation videos"
