@@ -1013,6 +1013,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                            'fprl/jobs/unlabelled.py'),
                                       'fprl.jobs.unlabelled.Unlabelled.__init__': ( 'library/12_jobs/unlabelled.html#unlabelled.__init__',
                                                                                     'fprl/jobs/unlabelled.py'),
+                                      'fprl.jobs.unlabelled.Unlabelled._coded_apart': ( 'library/12_jobs/unlabelled.html#unlabelled._coded_apart',
+                                                                                        'fprl/jobs/unlabelled.py'),
                                       'fprl.jobs.unlabelled.Unlabelled._copies': ( 'library/12_jobs/unlabelled.html#unlabelled._copies',
                                                                                    'fprl/jobs/unlabelled.py'),
                                       'fprl.jobs.unlabelled.Unlabelled.beside': ( 'library/12_jobs/unlabelled.html#unlabelled.beside',

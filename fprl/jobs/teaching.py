@@ -83,7 +83,8 @@ class Teaching:
         "How near a pupil's `score` on validation came to its teacher's."
         if not self.teacher or score is None or not (aim := self.teacher.validation.get(headline)):
             return []
-        line = f"Pupil    {headline} {score:.3f} on validation, {score / aim:.0%} of the {aim:.3f} that its teacher had"
+        share = f"{score / aim:.0%} of its teacher's {aim:.3f}"
+        line = f"Pupil    {headline} {score:.3f}, {share}, each on its own validation data"
         advice = (
             "Note     For a better pupil, raise minutes, or start from public weights such as timm/resnet18.a1_in1k."
         )

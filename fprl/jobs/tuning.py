@@ -36,6 +36,7 @@ from ..labels.labelled import Labelled
 from ..labels.seen import leak_caveats, record_footage, seen_by, seen_items
 from ..labels.splits import Splits
 from ..methods.figures import plot_curves
+from ..methods.verdict import judge
 from ..tasks.ensemble import ensemble_type
 from ..tasks.model_file import FIRST_STAGE_FILE, MODEL_FILE, Finetuned, load_model, read_about, save_model
 from ..tasks.task import Task, TaskModel, TaskSamples, TaskSettings
@@ -100,6 +101,8 @@ def _fit(job: Task, first: Task, model: TaskModel, trainer: Trainer, splits: Spl
         trainer.fit(validate=validate, validations=often)
         if rank() == 0:
             plot_curves(trainer.run.log).save(run.figures / f"curves_{stage.name}.png")
+    if rank() == 0 and trainer.step == trainer.total:
+        print(judge(trainer.run.log), flush=True)
     accelerator.wait_for_everyone()
     return trainer.step == trainer.total
 

@@ -9,8 +9,8 @@ __all__ = ['Unlabelled']
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.errors import FprlError, counted
-from ..core.files import PathLike
+from ..core.errors import FprlError, counted, warn
+from ..core.files import PathLike, read_json
 from ..core.parallel import in_parallel
 from ..encoders.weights import fingerprint
 from ..labels.held_out import Footage, splits_and_patients, with_relatives
@@ -18,6 +18,7 @@ from ..labels.labelled import Labelled
 from ..labels.seen import MOST_FRAMES, Seen, footage_marks
 from ..labels.splits import Splits
 from ..video.corpus import Corpus
+from ..video.finding import CORPUS_FILE
 from ..video.prints import image_print
 from ..video.sources import files_of
 from ..video.survey import Images
@@ -42,6 +43,13 @@ class Unlabelled:
         "It changes with the footage, and not with the folder's place."
         return fingerprint({"digests": in_parallel(lambda x: x.close_digest, self.corpus.videos, "Hashing", "video")})
 
+    @property
+    def _coded_apart(self) -> bool:
+        "Whether codes stand for its patients, and the labels lie elsewhere."
+        file = self.folder / CORPUS_FILE
+        coded = file.is_file() and read_json(file).get("settings", {}).get("codes", False)
+        return coded and not self.folder.samefile(Path(self.data).expanduser())
+
     def _copies(self, held: list[Labelled]) -> list[Video]:
         "The videos that are some of `held`, or that have one of their pictures among their frames."
         seen, videos = Seen(footage_marks(self.data, [item.video for item in held])), self.corpus.videos
@@ -61,6 +69,11 @@ class Unlabelled:
         "What a model with these `splits` may learn from."
         held, root, catalogue = splits.val + splits.test, self.footage.root, self.footage.videos
         patients = {item.patient for item in held if item.patient}
+        if patients and self._coded_apart:
+            warn(
+                f"{self.folder} was prepared with codes=true, so other recordings of the validation and test patients "
+                "may not be recognised in it. Prepare it without them, or without codes."
+            )
         theirs = [name for name, row in splits_and_patients(root, catalogue).items() if row.get("patient") in patients]
         paths = {file for video in self._copies(held) for file in files_of(video)}
         paths |= catalogue.paths_of(name for name in theirs if name in catalogue.sources)

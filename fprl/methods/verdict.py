@@ -151,11 +151,14 @@ def _answer(curves: Mapping[str, Curve], random_teacher: bool) -> Verdict:
         if after < before - SCORE_MARGIN:
             return Verdict("no", f"{trend}, and {name} fell {change}.")
         trend += f", and {name} stayed at about {after:.2f} on validation videos"
+    elif once := next((name for name in curves if name.startswith("val_")), None):
+        trend += f", and {once} was {curves[once].values[-1]:.3f} at the only validation"
     if not loss.fell:
         return Verdict("no", f"{trend}. Try more steps, or another lr.")
     if random_teacher:
         return Verdict("its task", f"{trend}. But its teacher is random, so this only tests the code.")
-    return Verdict("its task", f"{trend}." if scores else f"{trend}. Only labels can show whether that is of use.")
+    caution = "" if scores or once else " Only labels can show whether that is of use."
+    return Verdict("its task", f"{trend}.{caution}")
 
 
 def judge(log: Log, random_teacher: bool = False) -> Verdict:
@@ -165,5 +168,7 @@ def judge(log: Log, random_teacher: bool = False) -> Verdict:
     if steps < MIN_STEPS or lines < MIN_LINES:
         needed = f"that takes {MIN_STEPS} steps and {MIN_LINES} lines of the log (see log_every)"
         return Verdict("cannot tell", f"{needed}, and this run has {steps:,} and {lines}.")
+    if curves.keys() >= {"labelled", "unlabelled"}:  # self-training's sum rises by design, as its second term sets in
+        curves["loss"] = curves["labelled"]
     warnings = [*_loss_patterns(curves["loss"]), *_term_patterns(curves), *_monitor_patterns(curves)]
     return _answer(curves, random_teacher)._replace(warnings=warnings)
