@@ -29,8 +29,8 @@ from ..tasks.segment import Segment
 TURN = 10  # frames at a go, since each side's threads spin for a while after its turn
 
 
-def _segmenter(encoder: Encoder) -> Graph:
-    task = Segment(resolve_task("segment", "laptop", {}), ["background", "polyp"])
+def _segmenter(encoder: Encoder, preset: str = "laptop", **changes: object) -> Graph:
+    task = Segment(resolve_task("segment", preset, changes), ["background", "polyp"])
     return TaskGraph(task, task.build(encoder), {})
 
 
@@ -49,7 +49,7 @@ def _race(graph: Graph, rounds: int, in_torch: Callable[..., object] | None = No
 
 
 def time_onnx(quick: bool) -> Times:
-    "Three `laptop` segmenters, and the streaming step of the paper's encoder."
+    "Three `laptop` segmenters, a pupil, and the streaming step of the paper's encoder."
     if quick:
         tiny = EncoderGraph(build_encoder("vit-nano", depth=1), 32, {"batch": 1, "frames": 1})
         return {"A tiny encoder, one frame": _race(tiny, 1)}
@@ -61,6 +61,8 @@ def time_onnx(quick: bool) -> Times:
     results = {f"Segmenting a frame of 224×224, {name}": _race(_segmenter(x), 5) for name, x in encoders.items()}
     stream = Stream(encoder := build_encoder("endomamba-s").eval())
     step = _race(StreamGraph(encoder, 224, {}), 3, lambda frame, **_: stream(encoder.normalise(frame)))
+    pupil = _segmenter(timm_encoder("resnet18"), "best", teacher="any")
+    results["Segmenting a frame of 224×224, ResNet-18 as a pupil"] = _race(pupil, 5)
     return results | {"Streaming a frame of 224×224, EndoMamba-S": step}
 
 # %% ../../nbs/library/14_speed/09_onnx_benchmarks.ipynb #5ed39f82
